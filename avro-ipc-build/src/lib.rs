@@ -1,0 +1,1 @@
+//! Generates Rust types, clients and servers from Avro protocols.

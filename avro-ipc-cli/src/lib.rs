@@ -1,0 +1,1 @@
+//! Describe, call, mock and check Avro services from the command line.

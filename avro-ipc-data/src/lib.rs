@@ -1,0 +1,1 @@
+//! Avro container files, message framings and a Schema Registry client.

@@ -1,0 +1,1 @@
+//! Avro schemas and protocols: model, parsers, printer, hashes and resolution plans.

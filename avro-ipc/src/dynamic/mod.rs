@@ -1,0 +1,1 @@
+//! Values, clients and servers for protocols that are known only at run time.

@@ -1,0 +1,1 @@
+//! The logical types of the specification.

@@ -1,0 +1,1 @@
+//! Benchmarks of avro-ipc beside its rivals.

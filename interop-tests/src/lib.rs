@@ -1,0 +1,1 @@
+//! Tests of avro-ipc against other Avro implementations.

@@ -1,0 +1,1 @@
+//! TCP, TLS, HTTP and Unix socket transports for avro-ipc.
