@@ -1,1 +1,15 @@
 //! Avro's binary encoding.
+
+mod decoder;
+mod encoder;
+mod error;
+mod limits;
+mod varint;
+
+pub use decoder::Decoder;
+pub use encoder::Encoder;
+pub use error::{DataError, DataErrorKind};
+pub use limits::DecodeLimits;
+
+/// The size from which `bytes` values are shared with their buffer rather than copied.
+const SHARE_FROM: usize = 16 * 1024;

@@ -1,0 +1,326 @@
+//! Reading Avro's binary encoding, strictly and within limits.
+
+use bytes::Bytes;
+
+use super::limits::{Budget, Depth};
+use super::{DataError, DecodeLimits, SHARE_FROM, varint};
+
+/// A cursor over encoded values.
+///
+/// Every read fails with a [`DataError`] if the input ends early, is not a valid encoding, or exceeds the
+/// [`DecodeLimits`]. After an error the decoder must not be read again.
+#[derive(Clone, Debug)]
+pub struct Decoder<'a> {
+    rest: &'a [u8],
+    input_len: usize,
+    /// The buffer that large `bytes` values are sliced from.
+    source: Option<&'a Bytes>,
+    depth: Depth,
+    budget: Budget,
+}
+
+impl<'a> Decoder<'a> {
+    /// Reads from a buffer that large `bytes` values will share.
+    #[inline]
+    pub fn new(input: &'a Bytes, limits: DecodeLimits) -> Self {
+        Self { source: Some(input), ..Self::from_slice(input, limits) }
+    }
+
+    /// Reads from a slice; all `bytes` values are copied.
+    #[inline]
+    pub fn from_slice(input: &'a [u8], limits: DecodeLimits) -> Self {
+        Self {
+            rest: input,
+            input_len: input.len(),
+            source: None,
+            depth: Depth::new(limits.max_depth),
+            budget: Budget::new(limits.max_empty_items, input.len()),
+        }
+    }
+
+    /// The number of bytes read.
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.input_len - self.rest.len()
+    }
+
+    /// The number of bytes left.
+    #[inline]
+    pub fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
+    /// Reads a `boolean`.
+    #[inline]
+    pub fn boolean(&mut self) -> Result<bool, DataError> {
+        match self.fixed_array()? {
+            [0] => Ok(false),
+            [1] => Ok(true),
+            [other] => Err(unexpected("a boolean of 0 or 1", other.into())),
+        }
+    }
+
+    /// Reads an `int`.
+    #[inline]
+    pub fn int(&mut self) -> Result<i32, DataError> {
+        match self.short_varint() {
+            Some(value) => Ok(varint::unzigzag(value) as i32),
+            None => self.wide_int(),
+        }
+    }
+
+    /// Reads a `long`.
+    #[inline]
+    pub fn long(&mut self) -> Result<i64, DataError> {
+        self.varint().map(varint::unzigzag)
+    }
+
+    /// Reads a `float`.
+    #[inline]
+    pub fn float(&mut self) -> Result<f32, DataError> {
+        self.fixed_array().map(f32::from_le_bytes)
+    }
+
+    /// Reads a `double`.
+    #[inline]
+    pub fn double(&mut self) -> Result<f64, DataError> {
+        self.fixed_array().map(f64::from_le_bytes)
+    }
+
+    /// Reads a `string`.
+    #[inline]
+    pub fn str(&mut self) -> Result<&'a str, DataError> {
+        simdutf8::basic::from_utf8(self.byte_slice()?).map_err(|_| DataError::malformed("a string is not valid UTF-8"))
+    }
+
+    /// Reads `bytes` without copying them.
+    #[inline]
+    pub fn byte_slice(&mut self) -> Result<&'a [u8], DataError> {
+        let len = self.long()?;
+        self.fixed(usize::try_from(len).map_err(|_| unexpected("a length", len))?)
+    }
+
+    /// Reads `bytes`. From 16 KiB they share the input; smaller ones are copied, so as not to keep it alive.
+    #[inline]
+    pub fn bytes(&mut self) -> Result<Bytes, DataError> {
+        let bytes = self.byte_slice()?;
+        Ok(match self.source {
+            Some(source) if bytes.len() >= SHARE_FROM => source.slice_ref(bytes),
+            _ => Bytes::copy_from_slice(bytes),
+        })
+    }
+
+    /// Reads a `fixed` of `len` bytes.
+    #[inline]
+    pub fn fixed(&mut self, len: usize) -> Result<&'a [u8], DataError> {
+        self.rest.split_off(..len).ok_or_else(cut_short)
+    }
+
+    /// Reads a `fixed` whose size is known at compile time.
+    #[inline]
+    pub fn fixed_array<const N: usize>(&mut self) -> Result<[u8; N], DataError> {
+        let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(cut_short)?;
+        self.rest = rest;
+        Ok(*bytes)
+    }
+
+    /// Reads which of a union's `count` branches follows.
+    #[inline]
+    pub fn branch(&mut self, count: usize) -> Result<usize, DataError> {
+        self.index(count, "union branch")
+    }
+
+    /// Reads one of an enum's `count` symbols.
+    #[inline]
+    pub fn symbol(&mut self, count: usize) -> Result<usize, DataError> {
+        self.index(count, "enum symbol")
+    }
+
+    #[inline]
+    fn index(&mut self, count: usize, what: &'static str) -> Result<usize, DataError> {
+        let index = self.int()?;
+        usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| no_such(what, index, count))
+    }
+
+    /// Reads the number of items in the next block of an array or map; 0 ends it.
+    ///
+    /// The count is the writer's claim. [`array`](Self::array) and [`map`](Self::map) hold it to the limits.
+    #[inline]
+    pub fn block_len(&mut self) -> Result<usize, DataError> {
+        Ok(self.block()?.0)
+    }
+
+    /// Reads a block's count, and its size in bytes if the writer gave one.
+    #[inline]
+    pub(super) fn block(&mut self) -> Result<(usize, Option<usize>), DataError> {
+        let count = self.long()?;
+        let size = if count < 0 { Some(self.block_size()?) } else { None };
+        Ok((usize::try_from(count.unsigned_abs()).unwrap_or(usize::MAX), size))
+    }
+
+    #[cold]
+    fn block_size(&mut self) -> Result<usize, DataError> {
+        let size = self.long()?;
+        let size = usize::try_from(size).map_err(|_| unexpected("the size of a block", size))?;
+        if size > self.remaining() { Err(cut_short()) } else { Ok(size) }
+    }
+
+    /// Starts a record, array or map. Pair it with [`leave`](Self::leave).
+    #[inline]
+    pub fn enter(&mut self) -> Result<(), DataError> {
+        self.depth.enter()
+    }
+
+    /// Ends what [`enter`](Self::enter) started.
+    #[inline]
+    pub fn leave(&mut self) {
+        self.depth.leave();
+    }
+
+    /// Reads an array, calling `read` for each item.
+    #[inline]
+    pub fn array<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T, DataError>) -> Result<Vec<T>, DataError> {
+        let mut items = Vec::new();
+        self.blocks(|input, count| {
+            items.reserve(input.budget.reserve(count.min(input.remaining()), size_of::<T>()));
+            input.items(count, |input| {
+                items.push(read(input).map_err(|error| error.at_index(items.len()))?);
+                Ok(())
+            })
+        })?;
+        Ok(items)
+    }
+
+    /// Reads a map into any collection: `reserve` makes room for a number of entries, `read` reads one value, and
+    /// `insert` stores it under its key.
+    #[inline]
+    pub fn map<M: Default, V>(
+        &mut self,
+        mut reserve: impl FnMut(&mut M, usize),
+        mut read: impl FnMut(&mut Self) -> Result<V, DataError>,
+        mut insert: impl FnMut(&mut M, &'a str, V),
+    ) -> Result<M, DataError> {
+        let mut map = M::default();
+        self.blocks(|input, count| {
+            if count > input.remaining() {
+                return Err(cut_short());
+            }
+            reserve(&mut map, input.budget.reserve(count, size_of::<(String, V)>()));
+            for _ in 0..count {
+                let key = input.str()?;
+                insert(&mut map, key, read(input).map_err(|error| error.at_key(key))?);
+            }
+            Ok(())
+        })?;
+        Ok(map)
+    }
+
+    #[inline]
+    fn blocks(&mut self, mut read: impl FnMut(&mut Self, usize) -> Result<(), DataError>) -> Result<(), DataError> {
+        self.enter()?;
+        while let (count @ 1.., size) = self.block()? {
+            let before = self.remaining();
+            read(self, count)?;
+            // A reader that skips trusts the size, so it must not see other values than one that reads.
+            if size.is_some_and(|size| size != before - self.remaining()) {
+                return Err(DataError::malformed("a block's items do not have the size that it declares"));
+            }
+        }
+        self.leave();
+        Ok(())
+    }
+
+    /// Reads the `count` items of a block. A type has zero width always or never, so the first item tells.
+    #[inline]
+    pub(super) fn items(
+        &mut self,
+        count: usize,
+        mut read: impl FnMut(&mut Self) -> Result<(), DataError>,
+    ) -> Result<(), DataError> {
+        let before = self.remaining();
+        for index in 0..count {
+            read(self)?;
+            if index == 0 {
+                if self.remaining() == before {
+                    self.budget.spend_empty_items(count)?;
+                } else if count > before {
+                    return Err(cut_short());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Accounts for `count` values that took no input, such as a record's fields of zero width. Code that follows a
+    /// peer's schema calls it, because a small schema can describe a vast number of them.
+    #[inline]
+    pub fn count_empty_values(&mut self, count: usize) -> Result<(), DataError> {
+        self.budget.spend_unpaid_values(count)
+    }
+
+    /// Reads a field's encoded default in place of the input, within the same limits.
+    #[inline]
+    pub fn default_value<T>(
+        &mut self,
+        encoded: &[u8],
+        read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
+    ) -> Result<T, DataError> {
+        self.count_empty_values(1 + encoded.len() / 32)?;
+        let mut default = Decoder { rest: encoded, input_len: encoded.len(), source: None, ..self.clone() };
+        let value = read(&mut default);
+        self.budget = default.budget;
+        value
+    }
+
+    #[inline]
+    fn short_varint(&mut self) -> Option<u64> {
+        let (value, rest) = match self.rest {
+            [low @ ..0x80, rest @ ..] => (u64::from(*low), rest),
+            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+            _ => return None,
+        };
+        self.rest = rest;
+        Some(value)
+    }
+
+    #[inline]
+    fn varint(&mut self) -> Result<u64, DataError> {
+        match self.short_varint() {
+            Some(value) => Ok(value),
+            None => self.wide_varint(),
+        }
+    }
+
+    fn wide_varint(&mut self) -> Result<u64, DataError> {
+        match varint::read(self.rest) {
+            Some((value, len)) => self.fixed(len).map(|_| value),
+            None if varint::is_cut_short(self.rest) => Err(cut_short()),
+            None => Err(DataError::malformed("an integer has more than 64 bits")),
+        }
+    }
+
+    fn wide_int(&mut self) -> Result<i32, DataError> {
+        let before = self.remaining();
+        let value = varint::unzigzag(self.wide_varint()?);
+        match i32::try_from(value) {
+            Ok(value) if before - self.remaining() <= varint::MAX_INT_LEN => Ok(value),
+            Ok(_) => Err(DataError::malformed("an int takes more than 5 bytes")),
+            Err(_) => Err(unexpected("an int of 32 bits", value)),
+        }
+    }
+}
+
+#[cold]
+fn cut_short() -> DataError {
+    DataError::malformed("the input ends inside a value")
+}
+
+#[cold]
+fn unexpected(expected: &str, found: i64) -> DataError {
+    DataError::malformed(format_args!("expected {expected}, found {found}"))
+}
+
+#[cold]
+fn no_such(what: &str, index: i32, count: usize) -> DataError {
+    DataError::malformed(format_args!("{what} {index} does not exist: the schema has {count}"))
+}

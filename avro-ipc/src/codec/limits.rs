@@ -1,0 +1,145 @@
+//! The bounds that keep memory, work and stack proportional to the input.
+
+use super::{DataError, DataErrorKind};
+
+const DEFAULT_MAX_DEPTH: usize = 256;
+
+/// Limits on decoding one message or value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DecodeLimits {
+    /// How deep records, arrays and maps may nest. The default is 256.
+    ///
+    /// Each level is also allowed 6 KiB of stack on average, so the default is safe on a 2 MiB stack however wide
+    /// the records are. Raise the stack size together with this limit.
+    pub max_depth: usize,
+    /// How many array items of zero width, such as `null`, the input may hold. The default is 100,000.
+    ///
+    /// Fields of zero width and defaults have an allowance of the same size, plus 16 for each byte of input.
+    pub max_empty_items: usize,
+}
+
+impl Default for DecodeLimits {
+    fn default() -> Self {
+        Self { max_depth: DEFAULT_MAX_DEPTH, max_empty_items: 100_000 }
+    }
+}
+
+/// Counts nesting, and watches the stack once the nesting is deep: one level of a wide record takes a large frame.
+#[derive(Clone, Debug)]
+pub(super) struct Depth {
+    current: usize,
+    max: usize,
+    unchecked: usize,
+    stack_mark: usize,
+}
+
+impl Depth {
+    const UNCHECKED_LEVELS: usize = 6;
+    const STACK_PER_LEVEL: usize = 6 * 1024;
+
+    #[inline]
+    pub(super) fn new(max: usize) -> Self {
+        Self { current: 0, max, unchecked: max.min(Self::UNCHECKED_LEVELS), stack_mark: 0 }
+    }
+
+    #[inline]
+    pub(super) fn enter(&mut self) -> Result<(), DataError> {
+        self.current += 1;
+        if self.current > self.unchecked { self.check() } else { Ok(()) }
+    }
+
+    #[inline]
+    pub(super) fn leave(&mut self) {
+        self.current = self.current.wrapping_sub(1);
+    }
+
+    #[inline]
+    pub(super) fn reset(&mut self) {
+        self.current = 0;
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check(&mut self) -> Result<(), DataError> {
+        let marker = 0u8;
+        let here = std::ptr::from_ref(&marker).addr();
+        if self.current == self.unchecked + 1 {
+            self.stack_mark = here;
+        }
+        let stack = self.max.max(DEFAULT_MAX_DEPTH).saturating_mul(Self::STACK_PER_LEVEL);
+        if self.current > self.max || here.abs_diff(self.stack_mark) > stack {
+            return Err(self.exceeded());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn exceeded(&self) -> DataError {
+        let Self { current, max, .. } = *self;
+        let cause = if current > max {
+            format!("the value nests deeper than the limit of {max} (Limits::max_depth)")
+        } else {
+            format!("{current} levels of nesting take the stack allowed for the limit of {max} (Limits::max_depth)")
+        };
+        DataError::new(DataErrorKind::Limit, cause)
+    }
+}
+
+impl Default for Depth {
+    fn default() -> Self {
+        Self::new(DEFAULT_MAX_DEPTH)
+    }
+}
+
+/// What one input may still spend on things that its bytes do not pay for.
+#[derive(Clone, Debug)]
+pub(super) struct Budget {
+    max_empty_items: usize,
+    empty_items: usize,
+    unpaid_values: usize,
+    reserve_bytes: usize,
+}
+
+impl Budget {
+    const UNPAID_VALUES_PER_BYTE: usize = 16;
+    const RESERVE_PER_BYTE: usize = 8;
+    const RESERVE_BASE: usize = 16 * 1024;
+
+    #[inline]
+    pub(super) fn new(max_empty_items: usize, input_len: usize) -> Self {
+        Self {
+            max_empty_items,
+            empty_items: max_empty_items,
+            unpaid_values: input_len.saturating_mul(Self::UNPAID_VALUES_PER_BYTE).saturating_add(max_empty_items),
+            reserve_bytes: input_len.saturating_mul(Self::RESERVE_PER_BYTE).saturating_add(Self::RESERVE_BASE),
+        }
+    }
+
+    pub(super) fn spend_empty_items(&mut self, count: usize) -> Result<(), DataError> {
+        self.empty_items = self.empty_items.checked_sub(count).ok_or_else(|| self.exceeded("items of zero width"))?;
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn spend_unpaid_values(&mut self, count: usize) -> Result<(), DataError> {
+        let left = self.unpaid_values.checked_sub(count);
+        self.unpaid_values = left.ok_or_else(|| self.exceeded("defaults and fields of zero width"))?;
+        Ok(())
+    }
+
+    /// How many of `count` items may be allocated before they are read. Nested collections share one allowance.
+    #[inline]
+    pub(super) fn reserve(&mut self, count: usize, item_size: usize) -> usize {
+        let granted = count.min(self.reserve_bytes / item_size.max(1));
+        self.reserve_bytes -= granted * item_size;
+        granted
+    }
+
+    #[cold]
+    fn exceeded(&self, what: &str) -> DataError {
+        let max = self.max_empty_items;
+        let cause = format!("the value has more {what} than the limit of {max} allows (Limits::max_empty_items)");
+        DataError::new(DataErrorKind::Limit, cause)
+    }
+}
