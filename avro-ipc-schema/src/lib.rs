@@ -1,1 +1,24 @@
 //! Avro schemas and protocols: model, parsers, printer, hashes and resolution plans.
+#![allow(dead_code, unused_variables)]
+
+mod builder;
+mod error;
+pub mod json;
+mod model;
+pub mod plan;
+
+pub use builder::{Builder, FieldDef, MessageDef, NamedDef, ProtocolDef};
+pub use error::{ParseError, Warning};
+pub use json::Json;
+pub use model::{
+    Enum, Field, Kind, Logical, Message, Name, Order, Protocol, Record, Schema, Type, TypeId, Union,
+};
+pub use plan::{Plan, Step};
+
+/// How deeply schemas and JSON values may nest unless the caller says otherwise.
+pub const DEFAULT_MAX_DEPTH: usize = 256;
+
+/// The MD5 of `bytes`, which is how the handshake names a protocol's text.
+pub fn md5(bytes: &[u8]) -> [u8; 16] {
+    md5::compute(bytes).0
+}

@@ -1,0 +1,188 @@
+//! The steps of a plan, which a decoder follows.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The tables that steps index.
+#[derive(Debug)]
+pub(crate) struct Tables {
+    pub(crate) actions: Vec<Action>,
+    pub(crate) skips: Vec<Skip>,
+}
+
+/// How to read one value of the writer's type as the reader's. It is two pointers wide.
+#[derive(Clone, Copy)]
+pub struct Step<'p> {
+    pub(crate) tables: &'p Tables,
+    pub(crate) action: &'p Action,
+}
+
+impl<'p> Step<'p> {
+    /// What to do.
+    #[inline]
+    pub fn action(self) -> &'p Action {
+        self.action
+    }
+
+    /// Another step of the same plan.
+    #[inline]
+    pub fn step(self, id: StepId) -> Step<'p> {
+        Step { tables: self.tables, action: &self.tables.actions[id.0 as usize] }
+    }
+
+    /// A skip of the same plan.
+    #[inline]
+    pub fn skip(self, id: SkipId) -> &'p Skip {
+        &self.tables.skips[id.0 as usize]
+    }
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.action, f)
+    }
+}
+
+/// Names a step; [`Step::step`] finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StepId(pub(crate) u32);
+
+impl StepId {
+    /// The one step whose action is [`Action::Same`].
+    pub const SAME: StepId = StepId(0);
+
+    /// Whether the action is [`Action::Same`], without looking it up.
+    #[inline]
+    pub fn is_same(self) -> bool {
+        self == Self::SAME
+    }
+}
+
+/// Names a skip; [`Step::skip`] finds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SkipId(pub(crate) u32);
+
+/// What a step does.
+///
+/// A reader of any type can meet `Same`, `WriterUnion` and `Fail`. The others occur only for the
+/// reader's type that they name.
+#[derive(Debug)]
+#[repr(u8)]
+pub enum Action {
+    /// Decode straight as the reader's type. This covers the promotions that keep the bytes:
+    /// `int` to `long`, and between `string` and `bytes`.
+    Same,
+    /// The reader is a `float` or `double`: read an `int` and convert it.
+    FromInt,
+    /// The reader is a `float` or `double`: read a `long` and convert it.
+    FromLong,
+    /// The reader is a `double`: read a `float` and convert it.
+    FromFloat,
+    /// The reader is a record. Together the two lists fill each of its fields exactly once.
+    Record {
+        /// The writer's fields, in order.
+        fields: Box<[FieldStep]>,
+        /// The reader's fields that the writer lacks.
+        defaults: Box<[FieldDefault]>,
+    },
+    /// The reader is an enum: read an index, and look it up here.
+    Enum(Box<[Result<u32, Mismatch>]>),
+    /// The reader is an array.
+    Array {
+        /// How to read each item.
+        items: StepId,
+        /// Whether the writer's items take no bytes, so that the input does not bound their count.
+        zero_width: bool,
+    },
+    /// The reader is a map, whose values this step reads.
+    Map(StepId),
+    /// The writer is a union: read an index, and go on with that step and the same reader's type.
+    /// That step is never another `WriterUnion`.
+    WriterUnion(Box<[StepId]>),
+    /// The reader is a union. No index is read.
+    ReaderBranch {
+        /// The branch that takes the value.
+        index: u32,
+        /// How to read the value as that branch's type.
+        step: StepId,
+    },
+    /// The value cannot be read.
+    Fail(Mismatch),
+}
+
+/// What becomes of one of the writer's fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldStep {
+    /// It fills a field of the reader.
+    Read {
+        /// The position of the reader's field.
+        slot: u32,
+        /// How to read it.
+        step: StepId,
+    },
+    /// The reader lacks it. Dropped fields of zero width are not listed.
+    Skip(SkipId),
+}
+
+/// The value of a field that the writer lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldDefault {
+    /// The position of the reader's field.
+    pub slot: u32,
+    /// The default, to be decoded straight as that field's type.
+    pub bytes: Arc<[u8]>,
+}
+
+/// How to pass over a value of the writer's.
+///
+/// Every skip but `Fixed(0)` consumes input, and a `Sequence` holds no `Fixed(0)`. Skips can be
+/// recursive, so a decoder counts the depth of those that hold others.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Skip {
+    /// This many bytes.
+    Fixed(usize),
+    /// An `int`, a `long` or an enum.
+    Varint,
+    /// A length and that many bytes.
+    Sized,
+    /// Blocks of these items. If they are `Fixed`, multiply rather than loop.
+    Array(SkipId),
+    /// Blocks of a `Sized` key and this value.
+    Map(SkipId),
+    /// An index, and then that branch.
+    Union(Box<[SkipId]>),
+    /// Each of these in turn.
+    Sequence(Box<[SkipId]>),
+}
+
+/// Why a writer's value cannot be read. The text is short, escaped, and holds no path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch(pub(crate) Arc<Cause>);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Cause {
+    pub(crate) text: String,
+    pub(crate) field: Option<String>,
+    pub(crate) is_limit: bool,
+}
+
+impl Mismatch {
+    /// The reader's field that cannot be filled, when that is why a whole record fails.
+    /// It belongs at the end of the path.
+    pub fn field(&self) -> Option<&str> {
+        self.0.field.as_deref()
+    }
+
+    /// Whether planning gave up at one of its limits, rather than found a difference.
+    pub fn is_limit(&self) -> bool {
+        self.0.is_limit
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.text)
+    }
+}
+
+impl std::error::Error for Mismatch {}
