@@ -1,1 +1,31 @@
-//! Tests of avro-ipc against other Avro implementations.
+//! Starts other Avro implementations for tests to talk to.
+//!
+//! A [`Peer`] is a small program, from `peers/`, around a real library. It knows no protocol of
+//! its own: the test tells it what to serve, answer and call, and makes every assertion. Values
+//! pass between the two in Avro's JSON encoding, read and written by the peer's library.
+//!
+//! A peer's libraries are fetched, and the peer compiled, on first use, under cargo's target
+//! directory. It listens on 127.0.0.1 only, and ends when it is dropped or the test process dies.
+//! Everything here panics on failure, and blocks: a test that also runs a Rust server needs
+//! `#[tokio::test(flavor = "multi_thread")]`.
+
+mod certificates;
+mod install;
+mod nginx;
+mod peer;
+mod port;
+mod process;
+mod runtime;
+
+pub use certificates::{Certificates, Identity};
+pub use nginx::Nginx;
+pub use peer::{Journal, Peer};
+pub use port::ReservedPort;
+pub use runtime::Runtime;
+
+use std::path::{Path, PathBuf};
+
+/// The full path of a file in this package, such as `protocols/depot.avpr`.
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}

@@ -1,0 +1,66 @@
+//! A child process that is driven line by line, and ends when its standard input does.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+
+use crate::install::cannot_start;
+
+/// Only a stuck peer takes this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+const LOG_LINES_SHOWN: usize = 60;
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    child: Child,
+    lines: Receiver<String>,
+    log: NamedTempFile,
+}
+
+impl Process {
+    pub(crate) fn start(mut command: Command) -> Self {
+        let log = NamedTempFile::new().expect("a temporary file");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(log.reopen().expect("a temporary file"));
+        let mut child = command.spawn().unwrap_or_else(|error| cannot_start(&command, &error));
+
+        let output = BufReader::new(child.stdout.take().expect("a piped output"));
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
+        });
+        Self { child, lines, log }
+    }
+
+    #[track_caller]
+    pub(crate) fn exchange(&mut self, line: &str) -> String {
+        let input = self.child.stdin.as_mut().expect("the peer was killed");
+        writeln!(input, "{line}").expect("the peer has ended");
+        self.lines.recv_timeout(PATIENCE).expect("the peer did not answer")
+    }
+
+    pub(crate) fn kill(&mut self) {
+        self.child.kill().expect("the child can be killed");
+        self.child.wait().expect("the child can be waited for");
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // `wait` closes standard input first. A failure would only mean that it is gone already.
+        let _ = self.child.wait();
+        if thread::panicking() {
+            let log = fs::read(self.log.path()).unwrap_or_default();
+            let log = String::from_utf8_lossy(&log);
+            // Stack frames would crowd out the messages.
+            let lines: Vec<&str> = log.lines().filter(|line| !line.starts_with("\tat ")).collect();
+            let shown = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];
+            eprintln!("The end of the peer's log:\n{}", shown.join("\n"));
+        }
+    }
+}
