@@ -11,4 +11,4 @@ pub mod private;
 
 pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;
-pub use codec::{DataError, Map};
+pub use codec::{Avro, DataError, Map};

@@ -1,17 +1,32 @@
-//! Avro's binary encoding.
+//! Avro's binary encoding, and the [`Avro`] trait that gives Rust types one.
+//!
+//! ```
+//! use avro_ipc::codec;
+//!
+//! let bytes = codec::to_vec(&vec![Some(1i64), None])?;
+//! assert_eq!(codec::from_slice::<Vec<Option<i64>>>(&bytes)?, [Some(1), None]);
+//! # Ok::<(), avro_ipc::DataError>(())
+//! ```
 
+mod avro;
+mod containers;
 mod decoder;
 mod encoder;
 mod error;
 mod limits;
 mod map;
+mod resolve;
+mod scalars;
 mod varint;
 
+pub use avro::{Avro, from_slice, to_vec};
+pub(crate) use containers::{decode_map, resolve_array, resolve_map};
 pub use decoder::Decoder;
 pub use encoder::Encoder;
 pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use map::Map;
+pub use resolve::wrong_plan;
 
 /// The size from which `bytes` values are shared with their buffer rather than copied.
 const SHARE_FROM: usize = 16 * 1024;

@@ -1,0 +1,122 @@
+//! The trait that ties a Rust type to a schema and an encoding.
+
+use avro_ipc_schema::plan::Action;
+use avro_ipc_schema::{Builder, Plan, Schema, Step, TypeId};
+
+use super::{DataError, DecodeLimits, Decoder, Encoder, wrong_plan};
+
+/// A Rust type with an Avro schema. Derive it, or generate the type from a schema.
+///
+/// An implementation by hand must write and read exactly the schema that it describes. The simplest way is to
+/// convert to another `Avro` type and forward all four required and provided methods to it. A type that forwards
+/// to a union cannot be put in an `Option`; derive `Avro` on a newtype for that.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no Avro schema",
+    note = "add `#[derive(Avro)]` to the type, or use one of the types that `avro_ipc::Avro` lists"
+)]
+pub trait Avro: Sized {
+    /// Adds the type's schema to `builder`.
+    fn describe(builder: &mut Builder) -> TypeId;
+
+    /// Builds the type's schema. Keep the result if you need it often.
+    ///
+    /// # Panics
+    /// If the description is no valid schema, as when two Rust types have one Avro name.
+    fn schema() -> Schema {
+        let mut builder = Builder::new();
+        let root = Self::describe(&mut builder);
+        let name = std::any::type_name::<Self>();
+        builder.finish(root).unwrap_or_else(|error| panic!("`{name}` has no valid Avro schema: {error}"))
+    }
+
+    /// Writes the value.
+    ///
+    /// # Errors
+    /// If the value nests too deep or does not fit its schema.
+    fn encode(&self, out: &mut Encoder) -> Result<(), DataError>;
+
+    /// Reads a value that was written with this type's schema.
+    ///
+    /// # Errors
+    /// If the input is malformed or exceeds a limit.
+    fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError>;
+
+    /// Reads a value that was written with another schema, by a step of a [`Plan`] whose reader is this type.
+    ///
+    /// The provided method suits types that no other type is promoted to: `int`, `long`, `bytes`, `string`, `fixed`.
+    ///
+    /// # Errors
+    /// As [`decode`](Self::decode), and if the written value has no counterpart in this type.
+    fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
+        match input.follow(step)?.action() {
+            Action::Same => Self::decode(input),
+            _ => Err(wrong_plan()),
+        }
+    }
+
+    // Unions cannot nest, so `Option` puts its null before the branches of the type inside. The items below let it
+    // treat every type as a list of branches.
+
+    /// How many branches the type has, if it is a union.
+    #[doc(hidden)]
+    const BRANCHES: Option<usize> = None;
+
+    /// Whether the type is null, or a union that has it.
+    #[doc(hidden)]
+    const NULLABLE: bool = false;
+
+    /// Writes an index, counting from `first`, and the value.
+    #[doc(hidden)]
+    #[inline]
+    fn encode_branch(&self, out: &mut Encoder, first: usize) -> Result<(), DataError> {
+        out.count(first);
+        self.encode(out)
+    }
+
+    /// Reads the value of a branch, by a step if the writer's schema differs.
+    #[doc(hidden)]
+    #[inline]
+    fn read_branch(input: &mut Decoder<'_>, _index: usize, step: Option<Step<'_>>) -> Result<Self, DataError> {
+        input.read_by(step)
+    }
+}
+
+impl Decoder<'_> {
+    /// Reads a `T`. Pass the plan from the writer's schema to `T`'s, or `None` if they are the same.
+    #[inline]
+    pub fn read<T: Avro>(&mut self, plan: Option<&Plan>) -> Result<T, DataError> {
+        self.read_by(plan.map(Plan::root))
+    }
+
+    /// Reads a `T` by one step of a plan, or as its own schema if there is none.
+    #[inline]
+    pub fn read_by<T: Avro>(&mut self, step: Option<Step<'_>>) -> Result<T, DataError> {
+        match step {
+            None => T::decode(self),
+            Some(step) => T::resolve(self, step),
+        }
+    }
+}
+
+/// Encodes one value, with nothing around it.
+///
+/// # Errors
+/// If the value nests too deep or does not fit its schema.
+pub fn to_vec<T: Avro>(value: &T) -> Result<Vec<u8>, DataError> {
+    let mut out = Encoder::with_capacity(128);
+    value.encode(&mut out)?;
+    Ok(out.into_vec())
+}
+
+/// Decodes one value that was written with `T`'s schema, within the default limits.
+///
+/// # Errors
+/// If `bytes` is not exactly one value, or exceeds a limit.
+pub fn from_slice<T: Avro>(bytes: &[u8]) -> Result<T, DataError> {
+    let mut input = Decoder::from_slice(bytes, DecodeLimits::default());
+    let value = T::decode(&mut input)?;
+    match input.remaining() {
+        0 => Ok(value),
+        left => Err(DataError::malformed(format_args!("{left} bytes follow the value"))),
+    }
+}
