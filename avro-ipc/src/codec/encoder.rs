@@ -8,7 +8,7 @@ use super::{DataError, SHARE_FROM, varint};
 /// A growing buffer of encoded values.
 ///
 /// Large [`Bytes`] values are held by reference, so the output is a sequence of [`chunks`](Self::chunks).
-/// After an error the contents are unspecified until [`clear`](Self::clear).
+/// After an error the contents are unspecified until [`clear`](Self::clear) or [`truncate`](Self::truncate).
 #[derive(Clone, Debug, Default)]
 pub struct Encoder {
     buffer: Vec<u8>,
@@ -16,6 +16,14 @@ pub struct Encoder {
     shared: Vec<(usize, Bytes)>,
     shared_len: usize,
     depth: Depth,
+}
+
+/// A place in an [`Encoder`]'s output. It is valid until the encoder is cleared or cut back to before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    offset: usize,
+    shared_count: usize,
+    shared_len: usize,
 }
 
 impl Encoder {
@@ -181,6 +189,30 @@ impl Encoder {
         self.count(0);
         self.leave();
         Ok(())
+    }
+
+    /// The current end of the output.
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark { offset: self.buffer.len(), shared_count: self.shared.len(), shared_len: self.shared_len }
+    }
+
+    /// Replaces bytes that were copied in right after `mark`, such as a length that was not yet known.
+    ///
+    /// # Panics
+    /// If fewer bytes than that follow the mark.
+    #[inline]
+    pub fn overwrite(&mut self, mark: Mark, bytes: &[u8]) {
+        self.buffer[mark.offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// Forgets what was written after `mark`, which must lie outside any record, array or map.
+    #[inline]
+    pub fn truncate(&mut self, mark: Mark) {
+        self.buffer.truncate(mark.offset);
+        self.shared.truncate(mark.shared_count);
+        self.shared_len = mark.shared_len;
+        self.depth.reset();
     }
 
     /// The number of bytes written, shared ones included.

@@ -22,7 +22,7 @@ mod varint;
 pub use avro::{Avro, from_slice, to_vec};
 pub(crate) use containers::{decode_map, resolve_array, resolve_map};
 pub use decoder::Decoder;
-pub use encoder::Encoder;
+pub use encoder::{Encoder, Mark};
 pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use map::Map;
