@@ -21,6 +21,7 @@ pub use certificates::{Certificates, Identity};
 pub use nginx::Nginx;
 pub use peer::{Journal, Peer};
 pub use port::ReservedPort;
+pub use process::Process;
 pub use runtime::Runtime;
 
 use std::path::{Path, PathBuf};

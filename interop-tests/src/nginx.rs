@@ -8,12 +8,8 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::ReservedPort;
 use crate::install::run;
-use crate::process::Process;
-
-/// nginx does not watch its standard input, so a shell does that for it.
-const RUN_UNTIL_END_OF_INPUT: &str = r#"nginx "$@" & read -r _; kill "$!"; wait"#;
+use crate::{Process, ReservedPort};
 
 /// A running nginx with one listening port.
 #[derive(Debug)]
@@ -68,9 +64,7 @@ impl Nginx {
         );
         let arguments = ["-e", "stderr", "-c", &file, "-g", &globals];
         run(Command::new("nginx").arg("-t").args(arguments));
-        let mut command = Command::new("sh");
-        command.args(["-c", RUN_UNTIL_END_OF_INPUT, "sh"]).args(arguments);
-        let process = Process::start(command);
+        let process = Process::start_server(["nginx"].into_iter().chain(arguments));
 
         let deadline = Instant::now() + Duration::from_secs(30);
         while TcpStream::connect(port.address()).is_err() {

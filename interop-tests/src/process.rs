@@ -1,5 +1,6 @@
 //! A child process that is driven line by line, and ends when its standard input does.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
@@ -15,14 +16,37 @@ use crate::install::cannot_start;
 const PATIENCE: Duration = Duration::from_secs(120);
 const LOG_LINES_SHOWN: usize = 60;
 
+/// A shell watches standard input on behalf of a program that does not.
+const RUN_UNTIL_END_OF_INPUT: &str = r#""$@" & exec >&-; read -r _; kill "$!"; wait"#;
+
+/// A child process that ends with its test, even if the test process is killed.
 #[derive(Debug)]
-pub(crate) struct Process {
+pub struct Process {
     child: Child,
     lines: Receiver<String>,
     log: NamedTempFile,
 }
 
 impl Process {
+    /// Runs a server that would otherwise run for ever. `command_line` starts with the program.
+    pub fn start_server(command_line: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let mut command = Command::new("sh");
+        command.args(["-c", RUN_UNTIL_END_OF_INPUT, "sh"]).args(command_line);
+        Self::start(command)
+    }
+
+    /// Waits for the next line of standard output.
+    #[track_caller]
+    pub fn read_line(&mut self) -> String {
+        self.lines.recv_timeout(PATIENCE).expect("the peer did not answer")
+    }
+
+    /// What it has written to standard error so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.log.path()).unwrap_or_default()).into_owned()
+    }
+
+    /// The command must end when its standard input does.
     pub(crate) fn start(mut command: Command) -> Self {
         let log = NamedTempFile::new().expect("a temporary file");
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -41,7 +65,7 @@ impl Process {
     pub(crate) fn exchange(&mut self, line: &str) -> String {
         let input = self.child.stdin.as_mut().expect("the peer was killed");
         writeln!(input, "{line}").expect("the peer has ended");
-        self.lines.recv_timeout(PATIENCE).expect("the peer did not answer")
+        self.read_line()
     }
 
     pub(crate) fn kill(&mut self) {
@@ -55,8 +79,7 @@ impl Drop for Process {
         // `wait` closes standard input first. A failure would only mean that it is gone already.
         let _ = self.child.wait();
         if thread::panicking() {
-            let log = fs::read(self.log.path()).unwrap_or_default();
-            let log = String::from_utf8_lossy(&log);
+            let log = self.log();
             // Stack frames would crowd out the messages.
             let lines: Vec<&str> = log.lines().filter(|line| !line.starts_with("\tat ")).collect();
             let shown = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];

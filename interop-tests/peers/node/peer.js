@@ -99,9 +99,8 @@ const commands = {
   connect({ url, protocol }) {
     const { protocol: scheme, port } = new URL(url);
     client = load(protocol).createClient({ strictTypes: true, timeout: 0 });
-    client.createChannel(
-      scheme === 'http:' ? httpTransport(url) : net.connect({ host: LOOPBACK, port, noDelay: true }),
-    );
+    const address = { host: LOOPBACK, port, noDelay: true };
+    client.createChannel(scheme === 'http:' ? httpTransport(url) : net.connect(address));
   },
 
   async call({ message: name, calls }) {

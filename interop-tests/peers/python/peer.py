@@ -28,7 +28,7 @@ class ScriptedResponder(avro.ipc.Responder):
     """A message returns its first parameter unless it has a script."""
 
     def __init__(self, protocol: avro.protocol.Protocol, scripts: dict[str, Any]) -> None:
-        super().__init__(protocol)
+        super().__init__(protocol)  # type: ignore[no-untyped-call]
         self.scripts = scripts
 
     def invoke(self, local_message: avro.protocol.Message, request: dict[str, Any]) -> Any:
