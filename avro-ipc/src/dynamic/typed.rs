@@ -1,0 +1,46 @@
+//! Whole encodings of a [`Value`], and through them conversions to and from [`Avro`] types.
+
+use super::Value;
+use crate::codec::{self, Avro, DataError, DecodeLimits, Decoder, Encoder};
+use crate::schema::Schema;
+
+impl Value {
+    /// Encodes the value as `schema`, with nothing around it.
+    ///
+    /// # Errors
+    /// As [`write`](Self::write).
+    pub fn to_vec(&self, schema: &Schema) -> Result<Vec<u8>, DataError> {
+        let mut out = Encoder::with_capacity(128);
+        self.write(&mut out, schema)?;
+        Ok(out.into_vec())
+    }
+
+    /// Decodes one value that was written with `schema`, within the default limits.
+    ///
+    /// # Errors
+    /// If `bytes` is not exactly one value, or exceeds a limit.
+    pub fn from_slice(bytes: &[u8], schema: &Schema) -> Result<Self, DataError> {
+        let mut input = Decoder::from_slice(bytes, DecodeLimits::default());
+        let value = Self::read(&mut input, schema, None)?;
+        match input.remaining() {
+            0 => Ok(value),
+            left => Err(DataError::malformed(format_args!("{left} bytes follow the value"))),
+        }
+    }
+
+    /// The dynamic form of a generated or derived value. Each call builds `T`'s schema.
+    ///
+    /// # Errors
+    /// If the value does not fit its own schema, or exceeds a default limit.
+    pub fn from_typed<T: Avro>(value: &T) -> Result<Self, DataError> {
+        Self::from_slice(&codec::to_vec(value)?, &T::schema())
+    }
+
+    /// The value as a generated or derived type. Each call builds `T`'s schema.
+    ///
+    /// # Errors
+    /// If the value does not [`fit`](Self::fit) that schema.
+    pub fn to_typed<T: Avro>(&self) -> Result<T, DataError> {
+        codec::from_slice(&self.to_vec(&T::schema())?)
+    }
+}

@@ -1,0 +1,91 @@
+//! Encoding a [`Value`]. What already has its type's variant is written as it is, and anything
+//! else is fitted first.
+
+use super::branch::exact_branch;
+use super::fit::{Dialect, Fitter};
+use super::misfit::unexpected;
+use super::{Record, Value};
+use crate::codec::{Avro, DataError, Encoder};
+use crate::schema::{self, Kind, Logical, Schema, Type};
+
+impl Value {
+    /// Writes the value as `schema`, accepting all that [`fit`](Self::fit) accepts.
+    ///
+    /// # Errors
+    /// If the value does not fit, or nests deeper than the encoder allows.
+    pub fn write(&self, out: &mut Encoder, schema: &Schema) -> Result<(), DataError> {
+        write(self, out, schema.root())
+    }
+}
+
+fn write(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
+    if write_exact(value, out, ty)? { Ok(()) } else { write_fitted(value, out, ty) }
+}
+
+fn write_fitted(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
+    let fitted = Fitter::new(Dialect::Rust).fit(value, ty)?;
+    if write_exact(&fitted, out, ty)? { Ok(()) } else { Err(unexpected(value, ty)) }
+}
+
+/// Returns false, having written nothing, if the value needs fitting.
+fn write_exact(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, DataError> {
+    let written = match (value, ty.kind()) {
+        (_, Kind::Union(union)) => {
+            let Some((index, branch)) = exact_branch(value, union) else { return Ok(false) };
+            out.count(index);
+            write(value, out, branch)
+        }
+        (Value::Record(record), Kind::Record(definition)) if record.has_fields_of(ty) => {
+            write_record(record, out, definition)
+        }
+        (Value::Array(items), Kind::Array(ty)) => {
+            out.array(items, |item, out| write(item, out, ty))
+        }
+        (Value::Map(entries), Kind::Map(ty)) => {
+            out.map(entries, |entry, out| write(entry, out, ty))
+        }
+        _ => return write_scalar(value, out, ty),
+    };
+    written.map(|()| true)
+}
+
+fn write_record(
+    record: &Record,
+    out: &mut Encoder,
+    definition: schema::Record<'_>,
+) -> Result<(), DataError> {
+    out.enter()?;
+    for (field, value) in definition.fields().zip(record.values()) {
+        write(value, out, field.ty()).map_err(|error| error.in_field(field.name()))?;
+    }
+    out.leave();
+    Ok(())
+}
+
+fn write_scalar(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, DataError> {
+    match (value, ty.kind(), ty.logical()) {
+        (Value::Null, Kind::Null, _) => {}
+        (Value::Boolean(value), Kind::Boolean, _) => out.boolean(*value),
+        (Value::Int(value), Kind::Int | Kind::Long, _) => out.int(*value),
+        (Value::Long(value), Kind::Long, _) => out.long(*value),
+        (Value::Float(value), Kind::Float, _) => out.float(*value),
+        (Value::Double(value), Kind::Double, _) => out.double(*value),
+        (Value::Bytes(bytes), Kind::Bytes, None) => out.shared_bytes(bytes),
+        (Value::String(text), Kind::String, None) => out.string(text),
+        (Value::Enum(symbol), ..) if symbol.schema.root().is(ty) => out.count(symbol.position),
+        (Value::Fixed(fixed), ..) if fixed.schema.root().is(ty) => out.raw(&fixed.bytes),
+        (Value::Uuid(id), Kind::String, _) => id.encode(out)?,
+        (Value::Decimal(number), _, Some(Logical::Decimal { precision, scale }))
+            if number.scale() != scale as i32 || number.precision() > precision =>
+        {
+            return Ok(false);
+        }
+        (_, kind, Some(logical)) if value.is_logical(logical) => match (value.as_count(), kind) {
+            (Some((_, count)), _) => out.long(count),
+            (None, Kind::Bytes) => out.bytes(&value.to_contents(ty)?),
+            (None, _) => out.raw(&value.to_contents(ty)?),
+        },
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
