@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Write};
 use std::path::{Path, PathBuf};
 
 /// The most characters of a name or value that a message quotes.
-const QUOTE_LIMIT: usize = 100;
+pub(crate) const QUOTE_LIMIT: usize = 100;
 /// How many characters of the source line are shown on each side of the column.
 const LINE_CONTEXT: usize = 60;
 
@@ -133,6 +133,13 @@ impl Span {
 pub(crate) struct Fault {
     pub(crate) at: Span,
     pub(crate) cause: String,
+}
+
+impl Fault {
+    pub(crate) fn locate(self, text: &str) -> ParseError {
+        let error = ParseError::new(self.cause);
+        if self.at == Span::NOWHERE { error } else { error.at(text, self.at.offset as usize) }
+    }
 }
 
 /// Untrusted text in backticks, short and safe to print.

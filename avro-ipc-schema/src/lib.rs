@@ -1,15 +1,21 @@
 //! Avro schemas and protocols: model, parsers, printer, hashes and resolution plans.
-#![allow(dead_code, unused_variables)]
 
 mod builder;
+pub mod compatibility;
 mod error;
+mod fingerprint;
+mod idl;
 pub mod json;
+mod load;
 mod model;
+mod parse;
 pub mod plan;
+mod print;
 
 pub use builder::{Builder, FieldDef, MessageDef, NamedDef, ProtocolDef};
 pub use error::{ParseError, Warning};
 pub use json::Json;
+pub use load::{Document, Loader};
 pub use model::{
     Enum, Field, Kind, Logical, Message, Name, Order, Protocol, Record, Schema, Type, TypeId, Union,
 };

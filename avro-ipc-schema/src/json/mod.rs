@@ -3,6 +3,14 @@
 //! The reader keeps key order and exact integers. It accepts what people and other Avro libraries
 //! write: a byte-order mark, comments, and bare `NaN` and `Infinity`.
 
+mod print;
+mod read;
+mod scan;
+
+pub(crate) use print::Quoted;
+pub(crate) use read::{Located, Value};
+pub(crate) use scan::{Dialect, Scanner};
+
 use crate::{DEFAULT_MAX_DEPTH, ParseError};
 
 /// A JSON object in source order. A repeated key keeps its first place and its last value.
@@ -41,7 +49,12 @@ impl Json {
 
     /// Like [`parse`](Self::parse), with another limit on nested arrays and objects.
     pub fn parse_with_depth(text: &str, max_depth: usize) -> Result<Json, ParseError> {
-        unimplemented!()
+        let mut scanner = Scanner::new(text, 0, Dialect::Json);
+        let json = scanner.value(max_depth).and_then(|value| {
+            scanner.expect_end()?;
+            value.to_json(max_depth)
+        });
+        json.map_err(|fault| fault.locate(text))
     }
 
     /// The value under `key`, if this is an object that has it.
@@ -129,9 +142,3 @@ macro_rules! json_from {
 
 json_from!(bool => Bool, i32 => Integer, u32 => Integer, i64 => Integer, f64 => Float);
 json_from!(&str => String, String => String, Vec<Json> => Array, Object => Object);
-
-impl std::fmt::Display for Json {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        unimplemented!()
-    }
-}

@@ -9,9 +9,10 @@ mod views;
 
 pub use logical::Logical;
 pub use name::Name;
-pub use node::{Order, TypeId};
-#[allow(unused_imports)]
 pub(crate) use node::{Arena, EnumNode, FieldNode, Named, Node, RecordNode, Shape};
+pub use node::{Order, TypeId};
+pub(crate) use node::{PRIMITIVES, props_or_empty, visit_children_first};
+pub(crate) use protocol::ProtocolParts;
 pub use protocol::{Message, Protocol};
 pub use schema::{Kind, Schema, Type};
 pub use views::{Enum, Field, Record, Union};

@@ -1,6 +1,6 @@
 //! What the arena stores. Types refer to each other by index, so cycles and long chains are free.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
@@ -32,11 +32,27 @@ impl TypeId {
     /// `string`.
     pub const STRING: TypeId = TypeId(7);
 
+    pub(crate) fn primitive(keyword: &str) -> Option<TypeId> {
+        (0..).zip(&PRIMITIVES).find(|(_, shape)| shape.keyword() == keyword).map(|(id, _)| Self(id))
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
+
+/// The first types of every arena.
+pub(crate) static PRIMITIVES: [Shape; 8] = [
+    Shape::Null,
+    Shape::Boolean,
+    Shape::Int,
+    Shape::Long,
+    Shape::Float,
+    Shape::Double,
+    Shape::Bytes,
+    Shape::String,
+];
 
 /// How a field takes part in the sort order of its record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +64,16 @@ pub enum Order {
     Descending,
     /// The field is not compared.
     Ignore,
+}
+
+impl Order {
+    pub(crate) fn keyword(self) -> &'static str {
+        match self {
+            Order::Ascending => "ascending",
+            Order::Descending => "descending",
+            Order::Ignore => "ignore",
+        }
+    }
 }
 
 pub(crate) struct Arena {
@@ -63,6 +89,12 @@ pub(crate) struct Node {
     /// The size of every value, if they all have the same.
     pub(crate) fixed_size: Option<u32>,
     pub(crate) at: Span,
+}
+
+impl Node {
+    pub(crate) fn label(&self) -> &str {
+        self.named.as_ref().map_or(self.shape.keyword(), |named| named.name.full())
+    }
 }
 
 #[derive(Clone)]
@@ -113,6 +145,77 @@ pub(crate) struct FieldNode {
     pub(crate) aliases: Vec<String>,
     pub(crate) props: Option<Box<Object>>,
     pub(crate) at: Span,
+}
+
+impl Shape {
+    pub(crate) fn keyword(&self) -> &'static str {
+        match self {
+            Shape::Null => "null",
+            Shape::Boolean => "boolean",
+            Shape::Int => "int",
+            Shape::Long => "long",
+            Shape::Float => "float",
+            Shape::Double => "double",
+            Shape::Bytes => "bytes",
+            Shape::String => "string",
+            Shape::Array(_) => "array",
+            Shape::Map(_) => "map",
+            Shape::Union(_) => "union",
+            Shape::Record(record) if record.is_error => "error",
+            Shape::Record(_) => "record",
+            Shape::Enum(_) => "enum",
+            Shape::Fixed(_) => "fixed",
+        }
+    }
+
+    /// The type directly inside this one at `position`.
+    pub(crate) fn child(&self, position: usize) -> Option<TypeId> {
+        match self {
+            Shape::Array(inner) | Shape::Map(inner) => (position == 0).then_some(*inner),
+            Shape::Union(branches) => branches.get(position).copied(),
+            Shape::Record(record) => record.fields.get(position).map(|field| field.ty),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn children(&self) -> impl Iterator<Item = TypeId> {
+        (0..).map_while(|position| self.child(position))
+    }
+
+    pub(crate) fn replace_children(&mut self, replace: impl Fn(TypeId) -> TypeId) {
+        let update = |id: &mut TypeId| *id = replace(*id);
+        match self {
+            Shape::Array(inner) | Shape::Map(inner) => update(inner),
+            Shape::Union(branches) => branches.iter_mut().for_each(update),
+            Shape::Record(record) => record.fields.iter_mut().map(|f| &mut f.ty).for_each(update),
+            _ => {}
+        }
+    }
+}
+
+/// Visits each type that `roots` reach once, after all its children that are not also its parents.
+pub(crate) fn visit_children_first(
+    nodes: &[Node],
+    roots: impl IntoIterator<Item = TypeId>,
+    mut visit: impl FnMut(TypeId),
+) {
+    let mut seen = HashSet::new();
+    let mut path = Vec::new();
+    for root in roots {
+        if seen.insert(root) {
+            path.push((root, 0));
+        }
+        while let Some((id, position)) = path.pop() {
+            let Some(child) = nodes[id.index()].shape.child(position) else {
+                visit(id);
+                continue;
+            };
+            path.push((id, position + 1));
+            if seen.insert(child) {
+                path.push((child, 0));
+            }
+        }
+    }
 }
 
 /// Most types and fields have no properties, and so store none.

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Arena, Name, Record, Schema, Type, TypeId};
 use crate::json::Object;
-use crate::{DEFAULT_MAX_DEPTH, ParseError};
+use crate::{DEFAULT_MAX_DEPTH, Loader, ParseError};
 
 /// An Avro protocol: named types and messages. Cloning it costs one reference count.
 ///
@@ -35,7 +35,7 @@ impl Protocol {
 
     /// Like [`parse`](Self::parse), with another limit on how deeply types nest.
     pub fn parse_with_depth(text: &str, max_depth: usize) -> Result<Protocol, ParseError> {
-        unimplemented!()
+        crate::parse::protocol(text, max_depth)
     }
 
     /// Parses what [`text`](Self::text) once returned, and keeps it as the protocol's text.
@@ -49,12 +49,12 @@ impl Protocol {
 
     /// Reads an `.avpr` or `.avdl` file.
     pub fn load(path: impl AsRef<Path>) -> Result<Protocol, ParseError> {
-        unimplemented!()
+        Loader::new().load(path)?.into_protocol()
     }
 
     /// The JSON text that the handshake sends, as Java 1.12.1 prints it.
     pub fn text(&self) -> &str {
-        unimplemented!()
+        self.0.text.get_or_init(|| crate::print::protocol(self).into())
     }
 
     /// The MD5 of [`text`](Self::text).

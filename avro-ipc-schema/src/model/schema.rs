@@ -4,10 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::node::props_or_empty;
+use super::node::{props_or_empty, visit_children_first};
 use super::{Arena, Enum, Logical, Name, Node, Record, Shape, TypeId, Union};
 use crate::json::Object;
-use crate::{DEFAULT_MAX_DEPTH, ParseError};
+use crate::{Builder, DEFAULT_MAX_DEPTH, Loader, ParseError};
 
 /// An Avro schema. Cloning it costs one reference count.
 ///
@@ -26,12 +26,19 @@ impl Schema {
 
     /// Like [`parse`](Self::parse), with another limit on how deeply types nest.
     pub fn parse_with_depth(text: &str, max_depth: usize) -> Result<Schema, ParseError> {
-        unimplemented!()
+        crate::parse::schema(text, max_depth, Builder::new())
+    }
+
+    /// Parses the schema of data that is already stored, as in the header of a container file.
+    ///
+    /// Some writers do not check names, so here any name is accepted, such as `unit-price`.
+    pub fn parse_stored(text: &str, max_depth: usize) -> Result<Schema, ParseError> {
+        crate::parse::schema(text, max_depth, Builder::with_any_names())
     }
 
     /// Reads an `.avsc` file, or an `.avdl` file that declares a `schema`.
     pub fn load(path: impl AsRef<Path>) -> Result<Schema, ParseError> {
-        unimplemented!()
+        Loader::new().load(path)?.into_schema()
     }
 
     /// The outermost type.
@@ -182,7 +189,7 @@ impl<'a> Type<'a> {
 
     /// The full name, or else the keyword: what tags a union's branch in Avro's JSON encoding.
     pub fn label(self) -> &'a str {
-        self.name().map_or(self.keyword(), Name::full)
+        self.node().label()
     }
 
     /// The documentation of a named type.
@@ -221,35 +228,17 @@ impl<'a> Type<'a> {
 
     /// The named types that this one is or uses, each once, those that are used first.
     pub fn named_types(self) -> Vec<Type<'a>> {
-        unimplemented!()
-    }
-}
-
-impl Shape {
-    pub(crate) fn keyword(&self) -> &'static str {
-        match self {
-            Shape::Null => "null",
-            Shape::Boolean => "boolean",
-            Shape::Int => "int",
-            Shape::Long => "long",
-            Shape::Float => "float",
-            Shape::Double => "double",
-            Shape::Bytes => "bytes",
-            Shape::String => "string",
-            Shape::Array(_) => "array",
-            Shape::Map(_) => "map",
-            Shape::Union(_) => "union",
-            Shape::Record(record) if record.is_error => "error",
-            Shape::Record(_) => "record",
-            Shape::Enum(_) => "enum",
-            Shape::Fixed(_) => "fixed",
-        }
+        let mut named = Vec::new();
+        visit_children_first(&self.arena.nodes, [self.id], |id| {
+            named.extend(Some(self.sibling(id)).filter(|ty| ty.name().is_some()));
+        });
+        named
     }
 }
 
 impl fmt::Display for Type<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        unimplemented!()
+        f.write_str(&crate::print::schema(*self))
     }
 }
 

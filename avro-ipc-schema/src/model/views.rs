@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::node::props_or_empty;
 use super::{Arena, EnumNode, FieldNode, Order, RecordNode, Type, TypeId};
 use crate::json::{Json, Object};
+use crate::plan::{DefaultEncoder, Mismatch};
 
 /// The fields of a record, of an error, or of a message's parameters.
 #[derive(Clone, Copy)]
@@ -74,8 +75,8 @@ impl<'a> Field<'a> {
     ///
     /// The error says why there is none: the field has no default, or one that does not fit its
     /// type, or one that expands past the limits.
-    pub fn encoded_default(self) -> Result<Vec<u8>, crate::plan::Mismatch> {
-        unimplemented!()
+    pub fn encoded_default(self) -> Result<Vec<u8>, Mismatch> {
+        DefaultEncoder::new().encode(self)
     }
 
     /// How the field takes part in sorting.

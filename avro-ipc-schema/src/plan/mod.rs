@@ -1,9 +1,18 @@
 //! Schema resolution, compiled once for each pair of a writer's and a reader's schema.
 
+mod branches;
+mod budget;
+mod defaults;
+mod planner;
+mod records;
+mod simplify;
+mod skips;
 mod steps;
 
 use std::sync::Arc;
 
+pub(crate) use defaults::DefaultEncoder;
+pub(crate) use planner::Draft;
 use steps::Tables;
 pub use steps::{Action, FieldDefault, FieldStep, Mismatch, Skip, SkipId, Step, StepId};
 
@@ -19,11 +28,24 @@ struct Parts {
     reader: Schema,
     tables: Tables,
     root: StepId,
+    unmatched_branches: Vec<usize>,
+    size: usize,
 }
 
 impl Plan {
-    /// Plans the resolution. What cannot be resolved becomes a step that fails when data reaches it.
-    pub fn new(writer: &Schema, reader: &Schema) -> Plan { unimplemented!() }
+    /// Plans the resolution. What cannot be resolved becomes a step that fails if data reaches it.
+    ///
+    /// The work is bounded by the size of the two schemas. A pair that needs more gets a plan whose
+    /// only step fails with [`Mismatch::is_limit`].
+    pub fn new(writer: &Schema, reader: &Schema) -> Plan {
+        let mut draft = Draft::new(writer.root(), reader.root());
+        let unmatched_branches = std::mem::take(&mut draft.unmatched_branches);
+        let default_bytes = draft.default_bytes;
+        let (tables, root) = simplify::tables(draft);
+        let size = size_of::<Parts>() + tables.size() + default_bytes;
+        let (writer, reader) = (writer.clone(), reader.clone());
+        Plan(Arc::new(Parts { writer, reader, tables, root, unmatched_branches, size }))
+    }
 
     /// The step for the outermost value.
     #[inline]
@@ -49,8 +71,13 @@ impl Plan {
     }
 
     /// For a writer's union at the root, whether a branch of the reader was chosen for this one.
-    pub fn matches_branch(&self, writer_index: usize) -> bool { unimplemented!() }
+    pub fn matches_branch(&self, writer_index: usize) -> bool {
+        self.0.writer.root().as_union().is_some_and(|union| union.branch(writer_index).is_some())
+            && self.0.unmatched_branches.binary_search(&writer_index).is_err()
+    }
 
     /// Roughly how many bytes the plan holds, the two schemas aside.
-    pub fn size(&self) -> usize { unimplemented!() }
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
 }

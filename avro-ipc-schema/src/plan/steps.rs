@@ -3,11 +3,37 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::error::{QUOTE_LIMIT, clip};
+
 /// The tables that steps index.
 #[derive(Debug)]
 pub(crate) struct Tables {
     pub(crate) actions: Vec<Action>,
     pub(crate) skips: Vec<Skip>,
+}
+
+impl Tables {
+    pub(crate) fn size(&self) -> usize {
+        let actions = self.actions.iter().map(|action| match action {
+            Action::Record { fields, defaults } => {
+                size_of_val(&**fields) + size_of_val(&**defaults)
+            }
+            Action::Enum(symbols) => {
+                let failures = symbols.iter().filter_map(|symbol| symbol.as_ref().err());
+                size_of_val(&**symbols) + failures.map(Mismatch::size).sum::<usize>()
+            }
+            Action::WriterUnion(branches) => size_of_val(&**branches),
+            Action::Fail(mismatch) => mismatch.size(),
+            _ => 0,
+        });
+        let skips = self.skips.iter().map(|skip| match skip {
+            Skip::Union(parts) | Skip::Sequence(parts) => size_of_val(&**parts),
+            _ => 0,
+        });
+        size_of_val(&*self.actions)
+            + size_of_val(&*self.skips)
+            + actions.chain(skips).sum::<usize>()
+    }
 }
 
 /// How to read one value of the writer's type as the reader's. It is two pointers wide.
@@ -50,6 +76,10 @@ pub struct StepId(pub(crate) u32);
 impl StepId {
     /// The one step whose action is [`Action::Same`].
     pub const SAME: StepId = StepId(0);
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
 
     /// Whether the action is [`Action::Same`], without looking it up.
     #[inline]
@@ -157,16 +187,32 @@ pub enum Skip {
 
 /// Why a writer's value cannot be read. The text is short, escaped, and holds no path.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mismatch(pub(crate) Arc<Cause>);
+pub struct Mismatch(Arc<Cause>);
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Cause {
-    pub(crate) text: String,
-    pub(crate) field: Option<String>,
-    pub(crate) is_limit: bool,
+struct Cause {
+    text: String,
+    field: Option<String>,
+    is_limit: bool,
 }
 
 impl Mismatch {
+    pub(crate) fn new(text: String) -> Self {
+        Self(Arc::new(Cause { text, field: None, is_limit: false }))
+    }
+
+    pub(crate) fn limit(text: String) -> Self {
+        Self(Arc::new(Cause { text, field: None, is_limit: true }))
+    }
+
+    pub(crate) fn of_field(field: &str, text: String, is_limit: bool) -> Self {
+        Self(Arc::new(Cause { text, field: Some(clip(field, QUOTE_LIMIT)), is_limit }))
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Cause>() + self.0.text.len()
+    }
+
     /// The reader's field that cannot be filled, when that is why a whole record fails.
     /// It belongs at the end of the path.
     pub fn field(&self) -> Option<&str> {

@@ -1,0 +1,133 @@
+//! Reads Avro IDL, in both its protocol and its schema syntax, into a [`Builder`](crate::Builder).
+
+mod doc_comment;
+mod tokens;
+mod types;
+
+use tokens::Annotations;
+
+use crate::error::Fault;
+use crate::json::{Dialect, Scanner};
+use crate::load::{Declared, Form, Session};
+use crate::{MessageDef, ProtocolDef, TypeId};
+
+pub(crate) fn parse(session: &mut Session<'_>, text: &str, source: u32) -> Result<Declared, Fault> {
+    // Old editors end a file with Ctrl-Z.
+    let text = text.trim_end().trim_end_matches('\u{1a}');
+    let mut parser = Parser { scanner: Scanner::new(text, source, Dialect::Idl), session };
+    let declared = parser.file()?;
+    parser.scanner.expect_end()?;
+    parser.drop_doc_comments();
+    Ok(declared)
+}
+
+struct Parser<'t, 's, 'l> {
+    scanner: Scanner<'t>,
+    session: &'s mut Session<'l>,
+}
+
+type Namespace<'a> = Option<&'a str>;
+
+impl Parser<'_, '_, '_> {
+    fn file(&mut self) -> Result<Declared, Fault> {
+        let mut space = None;
+        if self.eat_keyword("namespace")? {
+            space = Some(self.identifier("a namespace")?.0);
+            self.scanner.expect(b';')?;
+        }
+        let mut declared = Declared::Nothing;
+        if self.eat_keyword("schema")? {
+            declared = Declared::Schema(self.full_type(space.as_deref(), 0)?.id);
+            self.scanner.expect(b';')?;
+        }
+        let mut may_be_protocol = space.is_none() && matches!(declared, Declared::Nothing);
+        while self.scanner.peek()?.is_some() {
+            if self.eat_keyword("import")? {
+                self.import()?;
+            } else {
+                let mut head = self.annotations()?;
+                if may_be_protocol && self.eat_keyword("protocol")? {
+                    return Ok(Declared::Protocol(Box::new(self.protocol(head)?)));
+                }
+                if !self.named_type(&mut head, space.as_deref())? {
+                    let first = if may_be_protocol { "`protocol`, `schema`, " } else { "" };
+                    let expected = format!("{first}`import`, `record`, `error`, `enum` or `fixed`");
+                    return Err(self.scanner.expected(&expected));
+                }
+            }
+            may_be_protocol = false;
+        }
+        Ok(declared)
+    }
+
+    fn protocol(&mut self, mut head: Annotations<'_>) -> Result<ProtocolDef, Fault> {
+        let (name, at) = self.declared_name(&mut head, None)?;
+        let mut messages = Vec::new();
+        self.scanner.expect(b'{')?;
+        while !self.scanner.eat(b'}')? {
+            if self.scanner.peek()?.is_none() {
+                return Err(self.scanner.expected("`}`"));
+            }
+            if self.eat_keyword("import")? {
+                messages.extend(self.import()?);
+                continue;
+            }
+            let mut head = self.annotations()?;
+            if !self.named_type(&mut head, name.namespace())? {
+                messages.push(self.message(head, name.namespace())?);
+            }
+        }
+        let props = head.props()?;
+        Ok(ProtocolDef { full_name: name.to_string(), doc: head.doc, props, messages, at })
+    }
+
+    /// Reads the rest of an import statement and its file, and returns that file's messages.
+    fn import(&mut self) -> Result<Vec<MessageDef>, Fault> {
+        let form = match self.peek_word()? {
+            "idl" => Form::Idl,
+            "protocol" => Form::Protocol,
+            "schema" => Form::Schema,
+            _ => return Err(self.scanner.expected("`idl`, `protocol` or `schema`")),
+        };
+        self.identifier("")?;
+        let at = self.scanner.start()?;
+        let name = self.scanner.string()?;
+        self.scanner.expect(b';')?;
+        Ok(match self.session.import(&name, form, at)? {
+            Declared::Protocol(protocol) => protocol.messages,
+            Declared::Schema(_) | Declared::Nothing => Vec::new(),
+        })
+    }
+
+    fn message(
+        &mut self,
+        head: Annotations<'_>,
+        space: Namespace<'_>,
+    ) -> Result<MessageDef, Fault> {
+        let is_void = self.eat_keyword("void")?;
+        let response = if is_void { TypeId::NULL } else { self.full_type(space, 0)?.id };
+        let (name, at) = self.identifier("a message name")?;
+
+        let mut parameters = Vec::new();
+        self.scanner.expect(b'(')?;
+        let mut is_done = self.scanner.eat(b')')?;
+        while !is_done {
+            let doc = self.doc()?;
+            let ty = self.full_type(space, 0)?;
+            parameters.push(self.variable(ty, doc)?);
+            is_done = self.scanner.list_ends(b')')?;
+        }
+
+        let one_way = self.eat_keyword("oneway")?;
+        let mut errors = Vec::new();
+        let mut has_more = self.eat_keyword("throws")?;
+        while has_more {
+            let (error, at) = self.identifier("an error type")?;
+            errors.push(self.session.builder.late_reference(&error, space, at)?);
+            has_more = self.scanner.eat(b',')?;
+        }
+        self.scanner.expect(b';')?;
+        let props = head.props()?;
+        Ok(MessageDef { name, doc: head.doc, props, parameters, response, errors, one_way, at })
+    }
+}
