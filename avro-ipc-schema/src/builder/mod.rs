@@ -51,9 +51,10 @@ pub struct Builder {
     definitions: Vec<TypeId>,
     /// The placeholders of names that were used before their definition.
     references: IndexMap<link::Reference, TypeId>,
-    origins: HashMap<(String, &'static str), TypeId>,
+    origins: HashMap<(Name, &'static str), TypeId>,
     /// The copies made of each imported arena, which is kept so that its address stays unique.
     imports: HashMap<usize, (Arc<Arena>, HashMap<TypeId, TypeId>)>,
+    default_namespace: Option<String>,
     name_bytes: usize,
     checks_names: bool,
     first_fault: Option<Fault>,
@@ -82,6 +83,7 @@ impl Builder {
             references: IndexMap::new(),
             origins: HashMap::new(),
             imports: HashMap::new(),
+            default_namespace: None,
             name_bytes: 0,
             checks_names: true,
             first_fault: None,
@@ -95,6 +97,12 @@ impl Builder {
 
     pub(crate) fn with_any_names() -> Self {
         Self { checks_names: false, ..Self::new() }
+    }
+
+    /// Sets the namespace of the names without a dot that [`named`](Self::named) gets from now on.
+    /// A name that starts with a dot still has none.
+    pub fn set_default_namespace(&mut self, namespace: &str) {
+        self.default_namespace = Some(namespace.to_owned());
     }
 
     /// An array of `items`.
@@ -141,11 +149,11 @@ impl Builder {
         origin: &'static str,
         define: impl FnOnce(&mut Builder) -> NamedDef,
     ) -> TypeId {
-        let key = (full_name.to_owned(), origin);
+        let key = (Name::new(full_name, self.default_namespace.as_deref()), origin);
         if let Some(&id) = self.origins.get(&key) {
             return id;
         }
-        let id = self.declare(Name::new(full_name, None), Span::NOWHERE);
+        let id = self.declare(key.0.clone(), Span::NOWHERE);
         self.origins.insert(key, id);
         let definition = define(self);
         let defined = self.define(id, definition);
