@@ -1,0 +1,151 @@
+//! The way from a client to a server: a transceiver and the layers around it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use avro_ipc_schema::Protocol;
+use tokio::time::{Instant, timeout_at};
+use tower::Service;
+
+use crate::in_memory::InMemory;
+use crate::layer::{Next, RpcLayer};
+use crate::span::{self, Side};
+use crate::wire::{instant_after, timed_out};
+use crate::{Error, Limits, Metadata, Reply, Request, Responder};
+
+/// The future of every Avro RPC service.
+pub type ReplyFuture = Pin<Box<dyn Future<Output = Result<Reply, Error>> + Send>>;
+
+/// What carries a client's calls to a server and brings the replies back.
+///
+/// It owns the handshake and the connections, and is shared by all callers, so it applies
+/// backpressure inside the future rather than through `poll_ready`. The future must end by the
+/// request's deadline, and be safe to drop at any point.
+#[doc(hidden)]
+pub trait Transceiver: Send + Sync + 'static {
+    /// Sends `request` and waits for its reply.
+    fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture;
+}
+
+/// The way from a client to a server: a transport and the layers around it.
+///
+/// Clones share their connections, which close when the last is dropped. It is a tower service
+/// that is always ready.
+#[derive(Clone)]
+pub struct Channel(Arc<Settings>);
+
+#[derive(Clone)]
+struct Settings {
+    transceiver: Arc<dyn Transceiver>,
+    layers: Option<Next>,
+    limits: Limits,
+    metadata: Metadata,
+}
+
+impl Channel {
+    #[doc(hidden)]
+    pub fn new(transceiver: Arc<dyn Transceiver>, limits: Limits) -> Self {
+        Self(Arc::new(Settings { transceiver, layers: None, limits, metadata: Metadata::new() }))
+    }
+
+    /// A channel straight to `server`, for tests. Calls are encoded, handshaken and resolved as
+    /// they are over HTTP, so a one-way call returns once its handler has.
+    pub fn in_memory(server: impl Into<Responder>) -> Self {
+        let limits = Limits::default();
+        Self::new(Arc::new(InMemory::new(server.into(), limits)), limits)
+    }
+
+    /// Wraps the channel in a tower layer. The last one added sees a call first.
+    #[must_use]
+    pub fn layer(self, layer: impl RpcLayer) -> Self {
+        self.change(|settings| {
+            let transceiver = settings.transceiver.clone();
+            let bare = || Next::new(move |request| transceiver.clone().transceive(request));
+            settings.layers = Some(layer.wrap(settings.layers.take().unwrap_or_else(bare)));
+        })
+    }
+
+    /// Sets the timeout of calls that have none of their own.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.change(|settings| settings.limits.call_timeout = timeout)
+    }
+
+    /// Adds a metadata entry to every call that does not set `key` itself.
+    #[must_use]
+    pub fn metadata(self, key: impl Into<String>, value: impl AsRef<[u8]>) -> Self {
+        self.change(|settings| settings.metadata.insert(key, value))
+    }
+
+    /// Learns the server's protocol from a handshake.
+    ///
+    /// # Errors
+    /// Fails if the server cannot be reached or refuses the handshake.
+    pub async fn remote_protocol(&self) -> Result<Protocol, Error> {
+        // Every server accepts a client that has no messages.
+        static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
+            Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
+        });
+        Ok(self.ping(&PROBE).await?.pairing.peer.clone())
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    fn default_deadline(&self) -> Instant {
+        instant_after(Instant::now(), self.0.limits.call_timeout)
+    }
+
+    /// A ping is no call, so it goes past the layers.
+    pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
+        let mut ping = Request::ping(protocol);
+        ping.limit_deadline(self.default_deadline());
+        self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
+    }
+
+    pub(crate) fn send(&self, mut request: Request) -> ReplyFuture {
+        let deadline = *request.context.deadline.get_or_insert_with(|| self.default_deadline());
+        if !self.0.metadata.is_empty() {
+            request.context.metadata.fill_from(&self.0.metadata);
+        }
+        span::around(Side::Client, request, |request| match &self.0.layers {
+            None => self.0.transceiver.clone().transceive(request),
+            // The transceiver keeps the deadline, but a layer may hold the call back from it.
+            Some(layers) => {
+                let reply = layers.run(request);
+                Box::pin(async move {
+                    timeout_at(deadline, reply).await.unwrap_or_else(|_| Err(timed_out("a reply")))
+                })
+            }
+        })
+    }
+}
+
+impl Service<Request> for Channel {
+    type Response = Reply;
+    type Error = Error;
+    type Future = ReplyFuture;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request) -> ReplyFuture {
+        self.send(request)
+    }
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Channel").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,158 @@
+//! The client's half of the handshake, and what it remembers of a server.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use avro_ipc_schema::Protocol;
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use super::records::{HandshakeRequest, HandshakeResponse, Match, Md5, malformed, parse_protocol};
+use super::remote::{Remote, write_request};
+use crate::codec::{Decoder, Encoder};
+use crate::pairing::Pairing;
+use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request};
+
+/// How Java begins its answer to a handshake that it cannot read: a system error with no
+/// handshake before it. No `HandshakeResponse` begins so.
+const BARE_ERROR: [u8; 3] = [0, 1, 0];
+
+/// The client's half of the handshake with one server.
+pub struct ClientHandshake {
+    limits: Limits,
+    metadata: Metadata,
+    /// The server's last known protocol, for each protocol of ours that has called it.
+    known: Mutex<Vec<Guess>>,
+}
+
+/// The protocol that the server is thought to have.
+#[derive(Clone)]
+struct Guess {
+    hash: Md5,
+    pairing: Arc<Pairing>,
+}
+
+impl ClientHandshake {
+    /// Handshakes will carry `metadata`.
+    pub fn new(limits: Limits, metadata: Metadata) -> Self {
+        Self { limits, metadata, known: Mutex::default() }
+    }
+
+    /// Starts a handshake for `protocol`.
+    pub fn attempt(&self, protocol: &Protocol) -> Attempt<'_> {
+        let own = protocol.md5();
+        let known = self.known().iter().find(|guess| guess.pairing.own.md5() == own).cloned();
+        let guess = known.unwrap_or_else(|| {
+            self.remember(own, Pairing::with_itself(protocol, self.limits.decode()))
+        });
+        Attempt { handshake: self, guess, with_text: false }
+    }
+
+    /// Makes a call over a stateless transport, where each message carries a handshake.
+    ///
+    /// # Errors
+    /// Fails if `round_trip` or the handshake does, or if the reply is malformed.
+    pub async fn call_alone<F>(
+        &self,
+        request: &Request,
+        mut round_trip: impl FnMut(Encoder) -> F,
+    ) -> Result<Reply, Error>
+    where
+        F: Future<Output = Result<Bytes, Error>>,
+    {
+        let mut attempt = self.attempt(request.protocol());
+        loop {
+            let mut message = Encoder::with_capacity(256);
+            attempt.write(&mut message);
+            write_request(request, &mut message, Instant::now(), 0, &self.limits)?;
+            if let Some((remote, response)) = attempt.read(&round_trip(message).await?)? {
+                return remote.read_reply(request, response);
+            }
+        }
+    }
+
+    fn remember(&self, hash: Md5, pairing: Pairing) -> Guess {
+        let guess = Guess { hash, pairing: Arc::new(pairing) };
+        let mut known = self.known();
+        known.retain(|old| old.pairing.own.md5() != guess.pairing.own.md5());
+        known.push(guess.clone());
+        guess
+    }
+
+    fn known(&self) -> MutexGuard<'_, Vec<Guess>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One handshake: a request without our protocol's text and, if the server asks, one with it.
+pub struct Attempt<'a> {
+    handshake: &'a ClientHandshake,
+    guess: Guess,
+    with_text: bool,
+}
+
+impl Attempt<'_> {
+    fn write(&self, out: &mut Encoder) {
+        let own = &self.guess.pairing.own;
+        let request = HandshakeRequest {
+            client_hash: own.md5(),
+            client_protocol: self.with_text.then(|| own.text()),
+            server_hash: self.guess.hash,
+            metadata: self.handshake.metadata.clone(),
+        };
+        request.write(out);
+    }
+
+    /// Writes the handshake with a ping behind it.
+    pub fn write_ping(&self, out: &mut Encoder) {
+        self.write(out);
+        Remote::write_ping(out);
+    }
+
+    /// Reads the server's answer, and returns what follows its handshake. `None` means that the
+    /// server ran nothing and the request must be written again, which happens at most once.
+    ///
+    /// # Errors
+    /// Fails if the server refuses the handshake or cannot be understood.
+    pub fn read(&mut self, message: &Bytes) -> Result<Option<(Remote, Bytes)>, Error> {
+        let limits = &self.handshake.limits;
+        if message.is_empty() {
+            return Err(malformed("the server answered the handshake with an empty message"));
+        }
+        if message.starts_with(&BARE_ERROR) {
+            return Err(refusal(message, limits));
+        }
+        let mut input = Decoder::new(message, limits.decode());
+        let response = HandshakeResponse::read(&mut input).map_err(|error| {
+            Error::caused_by(ErrorKind::Malformed, "cannot read the server's handshake", error)
+        })?;
+        let rest = message.slice(input.position()..);
+        match (response.server_protocol, response.server_hash) {
+            (Some(text), Some(hash)) if hash != self.guess.hash => {
+                let server = parse_protocol(text, "server", limits)?;
+                let pairing = Pairing::new(self.guess.pairing.own.clone(), server, limits.decode());
+                self.guess = self.handshake.remember(hash, pairing);
+            }
+            (None, _) | (_, None) if response.matched == Match::Client => {
+                return Err(malformed("the server has another protocol but did not send it"));
+            }
+            _ => {}
+        }
+        if response.matched != Match::None {
+            return Ok(Some((Remote::new(self.guess.pairing.clone(), response.metadata), rest)));
+        }
+        if std::mem::replace(&mut self.with_text, true) {
+            return Err(refusal(&rest, limits));
+        }
+        Ok(None)
+    }
+}
+
+/// The error for a refused handshake, with the system error in `reason` if there is one.
+fn refusal(reason: &[u8], limits: &Limits) -> Error {
+    let reason = reason
+        .strip_prefix(&BARE_ERROR)
+        .and_then(|text| Decoder::from_slice(text, limits.decode()).byte_slice().ok())
+        .map_or("no reason given".into(), String::from_utf8_lossy);
+    let text = format!("the server refused the handshake: {reason}");
+    Error::new(ErrorKind::Incompatible, text).unsent()
+}
