@@ -164,9 +164,26 @@ fn render_record(record: &Record, ty: Type<'_>, dialect: Dialect) -> Result<Valu
 }
 
 fn render_union(value: &Value, union: Union<'_>, dialect: Dialect) -> Result<Value, DataError> {
-    let (branch, value) = match exact_branch(value, union) {
-        Some((_, branch)) => (branch, value),
-        None => Fitter::new(Dialect::Rust).choose(value, union)?,
+    // A peer's value may be one that could not be written, such as a malformed UUID or a map with
+    // an overlong decimal. It is shown as the branch that it was read from.
+    let read_from = || {
+        let is_source = |branch: &Type<'_>| {
+            matches!(
+                (value, branch.kind()),
+                (Value::String(_), Kind::String) | (Value::Map(_), Kind::Map(_))
+            )
+        };
+        union.branches().find(is_source).map(|branch| (branch, value))
+    };
+    let exact = match value {
+        Value::String(_) => read_from(),
+        _ => exact_branch(value, union).map(|(_, branch)| (branch, value)),
+    };
+    let (branch, value) = match exact {
+        Some(exact) => exact,
+        None => Fitter::new(Dialect::Rust)
+            .choose(value, union)
+            .or_else(|error| read_from().ok_or(error))?,
     };
     render(value, branch, dialect).map(|rendered| tag_if_needed(rendered, branch, union, dialect))
 }

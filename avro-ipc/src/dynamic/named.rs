@@ -83,6 +83,13 @@ impl PartialEq for Record {
     }
 }
 
+/// Shows the full name and then the fields as plain JSON, which suits a declared error.
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.name(), Value::Record(self.clone()))
+    }
+}
+
 impl fmt::Debug for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut record = f.debug_struct(self.name());
