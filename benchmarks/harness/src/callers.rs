@@ -1,0 +1,275 @@
+//! The one load generator that every Rust client runs under: spawned tasks that call in a loop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+use anyhow::{Result, bail, ensure};
+use bytes::Bytes;
+use tokio::runtime::Runtime;
+
+use crate::sample;
+use crate::worker::{Pace, Round, Rounds};
+use crate::workload::{Message, Rpc, Twist};
+
+/// A client of the shop service. Only `get` is required.
+pub trait Client: Send + Sized + 'static {
+    /// This system's type for an order.
+    type Order: Echoed;
+
+    /// Opens a connection.
+    fn connect(rpc: Rpc, url: &str) -> impl Future<Output = Result<Self>> + Send;
+
+    /// Another handle on the same connection, unless it carries one call at a time.
+    fn share(&self) -> Option<Self>;
+
+    /// Fetches a user and checks it.
+    fn get(&mut self, id: i64) -> impl Future<Output = Result<()>> + Send;
+
+    /// Has an order echoed.
+    fn order(&mut self, _: Self::Order) -> impl Future<Output = Result<Self::Order>> + Send {
+        async { bail!("this system has no `order`") }
+    }
+
+    /// Has bytes echoed.
+    fn blob(&mut self, _: &Bytes) -> impl Future<Output = Result<Bytes>> + Send {
+        async { bail!("this system has no `blob`") }
+    }
+
+    /// Sends a one-way message.
+    fn note(&mut self, _: i64) -> impl Future<Output = Result<()>> + Send {
+        async { bail!("this system has no `note`") }
+    }
+
+    /// Asks how many notes the server has handled since it was last asked.
+    fn take_notes(&mut self) -> impl Future<Output = Result<u64>> + Send {
+        async { bail!("this system has no `note`") }
+    }
+}
+
+/// The sample order in one system's types.
+pub trait Echoed: Clone + PartialEq + Send + 'static {
+    /// Builds the sample.
+    fn sample() -> Result<Self>;
+
+    /// The field that tells one call from another.
+    fn user_id(&mut self) -> &mut i64;
+}
+
+/// For clients that have no `order`.
+impl Echoed for i64 {
+    fn sample() -> Result<Self> {
+        Ok(0)
+    }
+
+    fn user_id(&mut self) -> &mut i64 {
+        self
+    }
+}
+
+/// Connects the workload's callers.
+pub fn callers<C: Client>(rpc: Rpc, url: &str, runtime: Runtime) -> Result<Rounds> {
+    let url = Arc::<str>::from(url);
+    if rpc.twist == Some(Twist::Idle) {
+        let mut held = Vec::new();
+        let round = move |_| runtime.block_on(open_idle::<C>(rpc, &url, &mut held));
+        return Ok(Rounds(Box::new(round)));
+    }
+    let mut callers = runtime.block_on(connect::<C>(rpc, &url))?;
+    Ok(Rounds(Box::new(move |pace| runtime.block_on(run_round(&mut callers, pace)))))
+}
+
+async fn open_idle<C: Client>(rpc: Rpc, url: &str, held: &mut Vec<C>) -> Result<Round> {
+    let start = Instant::now();
+    for _ in 0..rpc.connections {
+        held.push(open(rpc, url).await?);
+    }
+    let seconds = start.elapsed().as_secs_f64();
+    Ok(Round { calls: rpc.connections as u64, seconds, latencies_ns: Vec::new() })
+}
+
+/// Connects and makes a first call, so that any handshake is over.
+async fn open<C: Client>(rpc: Rpc, url: &str) -> Result<C> {
+    let mut client = C::connect(rpc, url).await?;
+    client.get(0).await?;
+    Ok(client)
+}
+
+async fn connect<C: Client>(rpc: Rpc, url: &Arc<str>) -> Result<Vec<Caller<C>>> {
+    let order = C::Order::sample()?;
+    let blob = sample::blob(match rpc.message {
+        Message::Blob(size) => size,
+        _ => sample::MIB,
+    });
+    let mut callers: Vec<Caller<C>> = Vec::new();
+    for index in 0..rpc.callers + usize::from(rpc.twist == Some(Twist::BesideLarge)) {
+        let earlier = index.checked_sub(rpc.connections);
+        let client = match earlier.and_then(|earlier| callers[earlier].client.share()) {
+            Some(client) => client,
+            None => open(rpc, url).await?,
+        };
+        let counted = index < rpc.callers;
+        let message = if counted { rpc.message } else { Message::Blob(blob.len()) };
+        let (rpc, url) = (Rpc { message, ..rpc }, url.clone());
+        callers.push(Caller {
+            client,
+            rpc,
+            url,
+            counted,
+            order: order.clone(),
+            blob: blob.clone(),
+        });
+    }
+    Ok(callers)
+}
+
+async fn run_round<C: Client>(callers: &mut Vec<Caller<C>>, pace: Pace) -> Result<Round> {
+    let stop = Arc::new(AtomicBool::new(false));
+    let count = callers.len() as u64;
+    let start = Instant::now();
+    // A thread ends the round: a busy runtime fires its timers late.
+    let flag = stop.clone();
+    thread::spawn(move || {
+        thread::sleep(pace.length);
+        flag.store(true, Relaxed);
+    });
+    let spawn = |(index, mut caller): (u64, Caller<C>)| {
+        let mut meter = Meter::new(index, count, pace.stride, stop.clone());
+        tokio::spawn(async move { caller.run(&mut meter).await.map(|()| (caller, meter)) })
+    };
+    let tasks: Vec<_> = (0..).zip(callers.drain(..)).map(spawn).collect();
+
+    let mut round = Round::default();
+    for task in tasks {
+        let (caller, meter) = task.await??;
+        if caller.counted {
+            round.calls += meter.calls;
+            round.latencies_ns.extend(meter.latencies_ns);
+        }
+        callers.push(caller);
+    }
+    if callers[0].rpc.message == Message::Note {
+        await_notes(&mut callers[0].client, round.calls).await?;
+    }
+    round.seconds = start.elapsed().as_secs_f64();
+    Ok(round)
+}
+
+/// Waits until the server has handled every note: those still in a socket's buffer are not done.
+async fn await_notes<C: Client>(client: &mut C, sent: u64) -> Result<()> {
+    let start = Instant::now();
+    let mut handled = 0;
+    while handled < sent && start.elapsed() < Duration::from_secs(10) {
+        handled += client.take_notes().await?;
+    }
+    ensure!(handled == sent, "{sent} notes were sent and {handled} handled");
+    Ok(())
+}
+
+struct Caller<C: Client> {
+    client: C,
+    rpc: Rpc,
+    url: Arc<str>,
+    counted: bool,
+    order: C::Order,
+    blob: Bytes,
+}
+
+impl<C: Client> Caller<C> {
+    async fn run(&mut self, meter: &mut Meter) -> Result<()> {
+        match self.rpc.message {
+            Message::Get if self.rpc.twist == Some(Twist::Reconnecting) => {
+                while meter.next_call().is_some() {
+                    Box::pin(open::<C>(self.rpc, &self.url)).await?;
+                }
+            }
+            Message::Get => {
+                while let Some(id) = meter.next_call() {
+                    self.client.get(id).await?;
+                }
+            }
+            Message::Note => {
+                while let Some(id) = meter.next_call() {
+                    self.client.note(id).await?;
+                }
+            }
+            // Each echo is the next request. So nobody pays for a clone, and one comparison at the
+            // end covers every field of every reply.
+            Message::Order => {
+                let mut order = self.order.clone();
+                while let Some(id) = meter.next_call() {
+                    let original = mem::replace(order.user_id(), id);
+                    order = self.client.order(order).await?;
+                    let echoed = mem::replace(order.user_id(), original);
+                    ensure!(echoed == id, "call {id} got the reply to call {echoed}");
+                }
+                ensure!(order == self.order, "the order came back changed");
+            }
+            Message::Blob(_) => {
+                let mut last = Bytes::new();
+                while meter.next_call().is_some() {
+                    drop(last);
+                    last = self.client.blob(&self.blob).await?;
+                    ensure!(sample::looks_equal(&self.blob, &last), "the blob came back changed");
+                }
+                ensure!(last == self.blob, "the blob came back changed");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Numbers one caller's calls, and times a sample of them.
+struct Meter {
+    index: u64,
+    callers: u64,
+    stride: u64,
+    stop: Arc<AtomicBool>,
+    calls: u64,
+    next_timed: u64,
+    timed_since: Option<Instant>,
+    latencies_ns: Vec<u64>,
+}
+
+impl Meter {
+    fn new(index: u64, callers: u64, stride: u64, stop: Arc<AtomicBool>) -> Self {
+        // Callers start at different points of the stride, so that they sample different moments.
+        let next_timed = sample::noise(index as usize) % stride.max(1);
+        let latencies_ns = Vec::new();
+        Self { index, callers, stride, stop, calls: 0, next_timed, timed_since: None, latencies_ns }
+    }
+
+    /// Ends the previous call and, unless the round is over, gives the next a number of its own.
+    #[inline]
+    fn next_call(&mut self) -> Option<i64> {
+        if let Some(start) = self.timed_since.take() {
+            self.latencies_ns.push(start.elapsed().as_nanos() as u64);
+        }
+        if self.calls > 0 && self.stop.load(Relaxed) {
+            return None;
+        }
+        if self.calls == self.next_timed {
+            self.next_timed = self.calls.saturating_add(self.stride);
+            self.timed_since = Some(Instant::now());
+        }
+        self.calls += 1;
+        Some((self.calls * self.callers + self.index) as i64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_meter_times_one_call_in_each_stride() {
+        let stop = Arc::new(AtomicBool::new(false));
+        let mut meter = Meter::new(3, 64, 10, stop.clone());
+        let ids: Vec<i64> = (0..100).map_while(|_| meter.next_call()).collect();
+        stop.store(true, Relaxed);
+        assert_eq!(meter.next_call(), None);
+        assert_eq!((meter.calls, meter.latencies_ns.len()), (100, 10));
+        assert_eq!(ids[..2], [67, 131]);
+    }
+}

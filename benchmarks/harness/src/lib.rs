@@ -1,0 +1,50 @@
+//! The measuring instrument: workloads, pinned processes, rounds, statistics and reports.
+//!
+//! It knows no system under test. The `benchmarks` program hands those to [`main`], so a change to
+//! avro-ipc recompiles neither this crate nor the rivals.
+
+mod build_cost;
+mod callers;
+mod catalog;
+mod chart;
+mod driver;
+mod handler;
+mod java;
+mod loops;
+mod measurement;
+mod options;
+mod process;
+mod report;
+pub mod sample;
+pub mod scratch;
+mod statistics;
+mod table;
+mod targets;
+mod worker;
+mod workload;
+
+use anyhow::Result;
+use clap::Parser;
+
+pub use callers::{Client, Echoed, callers};
+pub use handler::Handler;
+pub use loops::{decoding, file_rounds, repeat};
+pub use worker::{Rounds, Systems};
+pub use workload::{Codec, Local, Message, Operation, Rpc, Shape, System, Transport, Twist};
+
+use catalog::Suite;
+use options::Command;
+
+/// Runs the command line on the given systems.
+pub fn main(systems: &dyn Systems) -> Result<()> {
+    match Command::parse() {
+        Command::Rpc(options) => driver::run(Suite::Rpc, &options),
+        Command::Codec(options) => driver::run(Suite::Codec, &options),
+        Command::Shapes(options) => driver::run(Suite::Shapes, &options),
+        Command::Load(options) => driver::run(Suite::Load, &options),
+        Command::Build { count_only } => build_cost::run(count_only),
+        Command::Report { files, chart } => report::run(&files, chart.as_deref()),
+        Command::Serve(role) => worker::serve(systems, &role),
+        Command::Work { role, url } => worker::work(systems, &role, url.as_deref()),
+    }
+}

@@ -1,0 +1,121 @@
+//! The figures of one system on one workload: a line of `--json`.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::options::Flavor;
+use crate::process::Process;
+use crate::statistics::Sorted;
+use crate::worker::Round;
+use crate::workload::{System, Twist, Workload};
+
+/// A round, and what its processes used.
+pub(crate) struct Observation {
+    pub(crate) round: Round,
+    pub(crate) client: Usage,
+    pub(crate) server: Option<Usage>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Usage {
+    cpu_seconds: f64,
+    resident_bytes: f64,
+    peak_bytes: f64,
+}
+
+impl Usage {
+    pub(crate) fn of(process: &Process) -> Result<Self> {
+        Ok(Self {
+            cpu_seconds: process.cpu_seconds()?,
+            resident_bytes: process.resident_bytes()?,
+            peak_bytes: process.peak_bytes()?,
+        })
+    }
+
+    /// The growth in time and resident memory, with the later peak.
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            cpu_seconds: self.cpu_seconds - earlier.cpu_seconds,
+            resident_bytes: self.resident_bytes - earlier.resident_bytes,
+            peak_bytes: self.peak_bytes,
+        }
+    }
+}
+
+/// A workload without a server reports its one process as the client.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Measurement {
+    pub(crate) workload: String,
+    pub(crate) system: System,
+    /// The median of the rounds.
+    pub(crate) per_second: f64,
+    /// From the slowest round to the fastest, as a fraction of the median.
+    pub(crate) spread: Option<f64>,
+    pub(crate) p50_us: Option<f64>,
+    pub(crate) p99_us: Option<f64>,
+    pub(crate) client_cpu_us: Option<f64>,
+    pub(crate) server_cpu_us: Option<f64>,
+    pub(crate) client_peak_bytes: Option<f64>,
+    pub(crate) server_peak_bytes: Option<f64>,
+    pub(crate) server_bytes_per_connection: Option<f64>,
+    /// The faster runtime, where both were tried.
+    pub(crate) runtime: Option<Flavor>,
+    /// The rate of each round.
+    #[serde(default)]
+    pub(crate) rounds: Vec<f64>,
+}
+
+impl Measurement {
+    pub(crate) fn new(
+        workload: &Workload,
+        system: System,
+        runtime: Option<Flavor>,
+        observations: &[Observation],
+    ) -> Self {
+        let rounds = || observations.iter().map(|each| &each.round);
+        let rates: Sorted = rounds().map(Round::per_second).collect();
+        let latencies = rounds().flat_map(|round| &round.latencies_ns);
+        let latencies_us: Sorted = latencies.map(|&ns| ns as f64 / 1e3).collect();
+
+        let calls = rounds().map(|round| round.calls as f64).sum::<f64>();
+        let clients: Vec<Usage> = observations.iter().map(|each| each.client).collect();
+        let servers: Vec<Usage> = observations.iter().filter_map(|each| each.server).collect();
+        let cpu_us = |side: &[Usage]| {
+            let seconds = side.iter().map(|usage| usage.cpu_seconds).reduce(|a, b| a + b)?;
+            Some(seconds * 1e6 / calls)
+        };
+        let peak = |side: &[Usage]| side.iter().map(|usage| usage.peak_bytes).reduce(f64::max);
+        let growth: Sorted = servers
+            .iter()
+            .zip(rounds())
+            .map(|(usage, round)| usage.resident_bytes / round.calls as f64)
+            .collect();
+
+        Self {
+            workload: workload.name.clone(),
+            system,
+            per_second: rates.median().unwrap_or_default(),
+            spread: rates.spread().filter(|_| observations.len() > 1),
+            p50_us: latencies_us.median(),
+            p99_us: latencies_us.quantile(0.99),
+            client_cpu_us: cpu_us(&clients),
+            server_cpu_us: cpu_us(&servers),
+            client_peak_bytes: peak(&clients),
+            server_peak_bytes: peak(&servers),
+            server_bytes_per_connection: growth
+                .median()
+                .filter(|_| workload.twist() == Some(Twist::Idle)),
+            runtime,
+            rounds: rounds().map(Round::per_second).collect(),
+        }
+    }
+}
+
+/// The last measurement of a system on a workload, so that a rerun can be appended to a file.
+pub(crate) fn find<'a>(
+    all: &'a [Measurement],
+    workload: &str,
+    system: System,
+) -> Option<&'a Measurement> {
+    all.iter().rfind(|each| each.workload == workload && each.system == system)
+}

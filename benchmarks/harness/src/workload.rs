@@ -1,0 +1,221 @@
+//! The vocabulary of a benchmark: who is measured, and doing what.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::{Handler, targets::Target};
+
+/// Something that is measured.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum System {
+    /// avro-ipc through code generated from a protocol file.
+    AvroIpc,
+    /// avro-ipc through `#[derive(Avro)]` and `#[service]`.
+    Derived,
+    /// avro-ipc through dynamic values.
+    Dynamic,
+    /// Java's client on avro-ipc's server.
+    JavaClient,
+    /// avro-ipc's client on Java's server.
+    JavaServer,
+    /// tarpc with bincode.
+    Tarpc,
+    /// tonic with prost.
+    Tonic,
+    /// Apache Avro for Java, on both sides.
+    Java,
+    /// A bare ping-pong on tokio's sockets.
+    Tcp,
+    /// A bare HTTP/1.1 echo.
+    Hyper,
+    /// Protocol Buffers.
+    Prost,
+    /// Avro through serde.
+    #[serde(rename = "serde_avro_fast")]
+    #[value(name = "serde_avro_fast")]
+    SerdeAvroFast,
+    /// Apache Avro for Rust.
+    ApacheAvro,
+}
+
+impl System {
+    /// Whether this is avro-ipc alone, through any of its interfaces.
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::AvroIpc | Self::Derived | Self::Dynamic)
+    }
+
+    /// The client's system and the server's.
+    pub(crate) fn sides(self) -> (Self, Self) {
+        match self {
+            Self::JavaClient => (Self::Java, Self::AvroIpc),
+            Self::JavaServer => (Self::AvroIpc, Self::Java),
+            same => (same, same),
+        }
+    }
+}
+
+impl fmt::Display for System {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// One named job, and the systems that do it.
+#[derive(Clone, Debug)]
+pub(crate) struct Workload {
+    pub(crate) name: String,
+    pub(crate) task: Task,
+    pub(crate) systems: Vec<System>,
+    pub(crate) targets: Vec<Target>,
+    /// The workload that this one is compared with, and so takes turns with.
+    pub(crate) base: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Task {
+    Rpc(Rpc),
+    Local(Local),
+}
+
+/// Calls from a client to a server.
+#[derive(Clone, Copy, Debug)]
+pub struct Rpc {
+    /// What is called.
+    pub message: Message,
+    /// How many calls are in flight.
+    pub callers: usize,
+    /// How many clients the callers share.
+    pub connections: usize,
+    /// What carries the calls.
+    pub transport: Transport,
+    /// What the server does before it answers `get`.
+    pub handler: Handler,
+    /// What is unusual about this workload.
+    pub twist: Option<Twist>,
+}
+
+/// A message of the shop protocol.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Message {
+    /// Fetches a small user.
+    Get,
+    /// Echoes the sample order.
+    Order,
+    /// Echoes this many bytes.
+    Blob(usize),
+    /// Sends a number one way.
+    Note,
+}
+
+/// What carries the calls. A rival takes its own protocol, encrypted for [`Transport::Tls`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Transport {
+    /// Netty's framing over TCP.
+    Tcp,
+    /// Netty's framing over TLS.
+    Tls,
+    /// Netty's framing over a Unix socket.
+    Unix,
+    /// Netty's framing, compressed.
+    Deflate,
+    /// HTTP/1.1, with a connection for each call in flight.
+    Http,
+    /// The same over TLS.
+    Https,
+    /// Java's `SaslSocketServer` protocol.
+    Sasl,
+    /// Java's `SocketServer` protocol.
+    Socket,
+    /// No socket: the server runs in the client's process.
+    Memory,
+}
+
+/// A departure from steady calls between two pinned processes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Twist {
+    /// The server may use every core.
+    UnpinnedServer,
+    /// Both sides may use every core.
+    Unpinned,
+    /// One more caller, not counted, echoes 1 MiB on the same connection.
+    BesideLarge,
+    /// Each call has a connection of its own.
+    Reconnecting,
+    /// Each connection makes one call and stays open.
+    Idle,
+    /// Each side has a stack of five layers.
+    Layers,
+    /// The client balances over two addresses.
+    Balanced,
+    /// The server has an older protocol, so both sides resolve.
+    OlderServer,
+}
+
+/// Work within one process.
+#[derive(Clone, Copy, Debug)]
+pub enum Local {
+    /// An operation on the sample order.
+    Order(Operation),
+    /// Encoding or decoding a shape of this size.
+    Shape(Shape, usize, Operation),
+    /// Parsing a JSON protocol of this many types.
+    ParseJson(usize),
+    /// Parsing an IDL protocol of this many types.
+    ParseIdl(usize),
+    /// Generating Rust for a protocol of this many types.
+    Generate(usize),
+}
+
+/// What a codec is asked to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    /// Writes a value to a reused buffer.
+    Encode,
+    /// Reads an owned value, and drops it.
+    Decode,
+    /// Reads the value with a newer schema.
+    Resolve,
+    /// Reads a dynamic value.
+    DecodeDynamic,
+    /// Reads a dynamic value with a newer schema.
+    ResolveDynamic,
+    /// Writes a container file to memory. Each record counts.
+    WriteFile(Codec),
+    /// Reads a container file from memory. Each record counts.
+    ReadFile(Codec),
+}
+
+/// The compression of a container file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Codec {
+    /// None.
+    Null,
+    /// Snappy.
+    Snappy,
+}
+
+/// A kind of data, named like its record in `protocols/shapes.avdl`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// Records of 200 fields.
+    Wide,
+    /// A linked list.
+    Nested,
+    /// An array of longs.
+    Longs,
+    /// An array of short strings.
+    Strings,
+    /// A map of longs.
+    Counts,
+    /// One string that is not ASCII.
+    Text,
+    /// An array of a union of 16 records.
+    Unions,
+    /// Records of dates, times, UUIDs and decimals.
+    Logical,
+    /// A batch of Flume's events.
+    Flume,
+}

@@ -1,0 +1,113 @@
+//! Echoes with no RPC in them: the most that tokio's sockets and hyper allow.
+
+use std::convert::Infallible;
+
+use anyhow::{Result, ensure};
+use benchmark_harness::{Client, Rpc};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::header::{HOST, HeaderValue};
+use hyper::server::conn::http1::Builder;
+use hyper::service::service_fn;
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+
+/// About the size of the reply to `get`.
+const SIZE: usize = 48;
+
+fn payload(id: i64) -> [u8; SIZE] {
+    let mut bytes = [0; SIZE];
+    bytes[..8].copy_from_slice(&id.to_le_bytes());
+    bytes
+}
+
+fn without_delay(stream: TcpStream) -> Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+/// Reads one payload. Offering more room lets tokio see that the socket is drained, which saves it
+/// a system call.
+async fn read_payload(stream: &mut TcpStream) -> Result<[u8; SIZE]> {
+    let mut buffer = [0; 2 * SIZE];
+    let mut filled = 0;
+    while filled < SIZE {
+        let count = stream.read(&mut buffer[filled..]).await?;
+        ensure!(count > 0, "the connection closed");
+        filled += count;
+    }
+    Ok(buffer[..filled].try_into()?)
+}
+
+pub(crate) async fn serve_tcp(listener: TcpListener) -> Result<()> {
+    loop {
+        let mut stream = without_delay(listener.accept().await?.0)?;
+        tokio::spawn(async move {
+            while let Ok(payload) = read_payload(&mut stream).await {
+                stream.write_all(&payload).await?;
+            }
+            anyhow::Ok(())
+        });
+    }
+}
+
+pub(crate) struct PingPong(TcpStream);
+
+impl Client for PingPong {
+    type Order = i64;
+
+    async fn connect(_: Rpc, address: &str) -> Result<Self> {
+        Ok(Self(without_delay(TcpStream::connect(address).await?)?))
+    }
+
+    fn share(&self) -> Option<Self> {
+        None
+    }
+
+    async fn get(&mut self, id: i64) -> Result<()> {
+        self.0.write_all(&payload(id)).await?;
+        ensure!(read_payload(&mut self.0).await? == payload(id), "the echo differs");
+        Ok(())
+    }
+}
+
+pub(crate) async fn serve_http(listener: TcpListener) -> Result<()> {
+    let echo = service_fn(|request: Request<Incoming>| async {
+        let body = request.into_body().collect().await.unwrap_or_default();
+        Ok::<_, Infallible>(Response::new(Full::new(body.to_bytes())))
+    });
+    loop {
+        let stream = without_delay(listener.accept().await?.0)?;
+        tokio::spawn(Builder::new().serve_connection(TokioIo::new(stream), echo));
+    }
+}
+
+pub(crate) struct HttpEcho(SendRequest<Full<Bytes>>, HeaderValue);
+
+impl Client for HttpEcho {
+    type Order = i64;
+
+    async fn connect(_: Rpc, address: &str) -> Result<Self> {
+        let stream = without_delay(TcpStream::connect(address).await?)?;
+        let (sender, connection) = handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(Self(sender, address.parse()?))
+    }
+
+    fn share(&self) -> Option<Self> {
+        None
+    }
+
+    async fn get(&mut self, id: i64) -> Result<()> {
+        let body = Full::new(Bytes::copy_from_slice(&payload(id)));
+        let request = Request::post("/").header(HOST, &self.1).body(body)?;
+        self.0.ready().await?;
+        let echo = self.0.send_request(request).await?.into_body().collect().await?;
+        ensure!(echo.to_bytes() == payload(id)[..], "the echo differs");
+        Ok(())
+    }
+}

@@ -1,0 +1,95 @@
+//! The shop on tonic, with windows and frames large enough never to hold it back.
+
+use std::fs;
+
+use anyhow::Result;
+use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
+use benchmark_harness::{Client, Handler, Rpc, Transport, scratch};
+use bytes::Bytes;
+use tokio::net::TcpListener;
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity, Server, ServerTlsConfig};
+use tonic::{Request, Response, Status};
+
+use crate::protobuf::{Blob, Order, User, UserId};
+
+#[allow(unreachable_pub)]
+mod stubs {
+    include!(concat!(env!("OUT_DIR"), "/bench.Shop.rs"));
+}
+use stubs::shop_client::ShopClient;
+use stubs::shop_server::{Shop, ShopServer};
+
+const WINDOW: u32 = 1 << 27;
+const FRAME: u32 = 1 << 22;
+
+#[tonic::async_trait]
+impl Shop for Handler {
+    async fn get(&self, request: Request<UserId>) -> Result<Response<User>, Status> {
+        self.run().await;
+        let id = request.into_inner().id;
+        Ok(Response::new(User { id, name: NAME.into(), email: Some(EMAIL.into()) }))
+    }
+
+    async fn order(&self, request: Request<Order>) -> Result<Response<Order>, Status> {
+        Ok(Response::new(request.into_inner()))
+    }
+
+    async fn blob(&self, request: Request<Blob>) -> Result<Response<Blob>, Status> {
+        Ok(Response::new(request.into_inner()))
+    }
+}
+
+pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
+    let mut server = Server::builder()
+        .initial_stream_window_size(WINDOW)
+        .initial_connection_window_size(WINDOW)
+        .max_frame_size(FRAME);
+    if rpc.transport == Transport::Tls {
+        let (certificate, key) = scratch::certificate_and_key()?;
+        let identity = Identity::from_pem(fs::read(certificate)?, fs::read(key)?);
+        server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
+    }
+    // One service needs no router.
+    let service = ShopServer::new(rpc.handler).max_decoding_message_size(MAX_MESSAGE);
+    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    Ok(server.serve_with_incoming(service, incoming).await?)
+}
+
+pub(crate) struct Caller(ShopClient<Channel>);
+
+impl Client for Caller {
+    type Order = Order;
+
+    async fn connect(rpc: Rpc, address: &str) -> Result<Self> {
+        let encrypted = rpc.transport == Transport::Tls;
+        let scheme = if encrypted { "https" } else { "http" };
+        let mut endpoint = Channel::from_shared(format!("{scheme}://{address}"))?
+            .tcp_nodelay(true)
+            .initial_stream_window_size(WINDOW)
+            .initial_connection_window_size(WINDOW)
+            .max_frame_size(FRAME);
+        if encrypted {
+            let certificate = Certificate::from_pem(fs::read(scratch::certificate_and_key()?.0)?);
+            endpoint = endpoint.tls_config(ClientTlsConfig::new().ca_certificate(certificate))?;
+        }
+        Ok(Self(ShopClient::new(endpoint.connect().await?).max_decoding_message_size(MAX_MESSAGE)))
+    }
+
+    fn share(&self) -> Option<Self> {
+        Some(Self(self.0.clone()))
+    }
+
+    async fn get(&mut self, id: i64) -> Result<()> {
+        let user = self.0.get(UserId { id }).await?.into_inner();
+        sample::check_user(id, user.id, &user.name, user.email.as_deref())
+    }
+
+    async fn order(&mut self, order: Order) -> Result<Order> {
+        Ok(self.0.order(order).await?.into_inner())
+    }
+
+    async fn blob(&mut self, data: &Bytes) -> Result<Bytes> {
+        Ok(self.0.blob(Blob { data: data.clone() }).await?.into_inner().data)
+    }
+}
