@@ -35,9 +35,13 @@ public final class Peer {
       if (arguments[0].equals("serve")) {
         serve(http);
       } else {
-        Shop.Callback shop = connect(http, URI.create(arguments[5]));
+        Shop.Callback shop = null;
         List<Caller<?>> callers = new ArrayList<>();
         for (int index = 0; index < Integer.parseInt(arguments[4]); index++) {
+          // Over HTTP a requestor makes one call at a time, so each caller needs its own.
+          if (shop == null || http) {
+            shop = connect(http, URI.create(arguments[5]));
+          }
           callers.add(Caller.of(shop, arguments[2], Integer.parseInt(arguments[3])));
         }
         work(callers, http);
