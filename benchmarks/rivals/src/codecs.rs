@@ -17,6 +17,9 @@ use serde_avro_fast::ser::SerializerConfig;
 use crate::order::{NewerOrder, Order};
 use crate::protobuf;
 
+/// Room for the deepest shape, where a union may count as a level.
+const MAX_DEPTH: usize = 512;
+
 /// What the Avro crates need of a value.
 pub(crate) trait Data: DeserializeOwned + PartialEq + Serialize + 'static {}
 impl<T: DeserializeOwned + PartialEq + Serialize + 'static> Data for T {}
@@ -75,6 +78,7 @@ pub(crate) fn avro_rounds<T: Data>(
 ) -> Result<Rounds> {
     let bytes = to_avro(&value, schema)?;
     if system == System::ApacheAvro {
+        apache_avro::util::max_decode_recursion_depth(MAX_DEPTH);
         let schema = apache_schema(schema)?;
         let writer = GenericDatumWriter::builder(schema).validate(false).build()?;
         let reader = GenericDatumReader::builder(schema).build()?;
@@ -85,7 +89,7 @@ pub(crate) fn avro_rounds<T: Data>(
         let schema = fast_schema(schema)?;
         let mut writing = SerializerConfig::new(schema);
         let mut reading = DeserializerConfig::new(schema);
-        reading.allowed_depth = 256;
+        reading.allowed_depth = MAX_DEPTH;
         let encode = move |value: &T, buffer: &mut Vec<u8>| {
             Ok(serde_avro_fast::to_datum(value, buffer, &mut writing).map(drop)?)
         };
