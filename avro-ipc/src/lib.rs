@@ -34,6 +34,7 @@ mod system_error;
 #[doc(hidden)]
 pub mod wire;
 
+pub use avro_ipc_macros::{Avro, service};
 pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;
 

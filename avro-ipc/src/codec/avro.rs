@@ -8,8 +8,8 @@ use super::{DataError, DecodeLimits, Decoder, Encoder, wrong_plan};
 /// A Rust type with an Avro schema. Derive it, or generate the type from a schema.
 ///
 /// An implementation by hand must write and read exactly the schema that it describes. The simplest way is to
-/// convert to another `Avro` type and forward all four required and provided methods to it. A type that forwards
-/// to a union cannot be put in an `Option`; derive `Avro` on a newtype for that.
+/// convert to and from another `Avro` type, and forward `describe`, `encode`, `decode` and `resolve` to it. Only
+/// derived and generated unions can go inside an `Option`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no Avro schema",
     note = "add `#[derive(Avro)]` to the type, or use one of the types that `avro_ipc::Avro` lists"
@@ -26,7 +26,9 @@ pub trait Avro: Sized {
         let mut builder = Builder::new();
         let root = Self::describe(&mut builder);
         let name = std::any::type_name::<Self>();
-        builder.finish(root).unwrap_or_else(|error| panic!("`{name}` has no valid Avro schema: {error}"))
+        builder
+            .finish(root)
+            .unwrap_or_else(|error| panic!("`{name}` has no valid Avro schema: {error}"))
     }
 
     /// Writes the value.
@@ -61,9 +63,18 @@ pub trait Avro: Sized {
     #[doc(hidden)]
     const BRANCHES: Option<usize> = None;
 
-    /// Whether the type is null, or a union that has it.
+    /// Which branch is null, if one is.
     #[doc(hidden)]
-    const NULLABLE: bool = false;
+    const NULL_INDEX: Option<usize> = None;
+
+    /// What the type contributes to the name of a generic type that holds it.
+    #[doc(hidden)]
+    fn label(builder: &mut Builder) -> String {
+        let ty = Self::describe(builder);
+        let mut label = builder.label(ty).rsplit('.').next().unwrap_or_default().to_owned();
+        label.get_mut(..1).map(str::make_ascii_uppercase);
+        label
+    }
 
     /// Writes an index, counting from `first`, and the value.
     #[doc(hidden)]
@@ -76,7 +87,11 @@ pub trait Avro: Sized {
     /// Reads the value of a branch, by a step if the writer's schema differs.
     #[doc(hidden)]
     #[inline]
-    fn read_branch(input: &mut Decoder<'_>, _index: usize, step: Option<Step<'_>>) -> Result<Self, DataError> {
+    fn read_branch(
+        input: &mut Decoder<'_>,
+        _index: usize,
+        step: Option<Step<'_>>,
+    ) -> Result<Self, DataError> {
         input.read_by(step)
     }
 }

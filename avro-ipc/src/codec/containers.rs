@@ -11,7 +11,10 @@ use super::{Avro, DataError, Decoder, Encoder, Map, wrong_plan};
 
 /// The step for the items of an array, or `None` if they need none.
 #[inline]
-pub(crate) fn resolve_array<'p>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Option<Step<'p>>, DataError> {
+pub(crate) fn resolve_array<'p>(
+    input: &mut Decoder<'_>,
+    step: Step<'p>,
+) -> Result<Option<Step<'p>>, DataError> {
     match *input.follow(step)?.action() {
         Action::Same => Ok(None),
         Action::Array { items, .. } => Ok(Some(step.step(items))),
@@ -21,7 +24,10 @@ pub(crate) fn resolve_array<'p>(input: &mut Decoder<'_>, step: Step<'p>) -> Resu
 
 /// The step for the values of a map, or `None` if they need none.
 #[inline]
-pub(crate) fn resolve_map<'p>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Option<Step<'p>>, DataError> {
+pub(crate) fn resolve_map<'p>(
+    input: &mut Decoder<'_>,
+    step: Step<'p>,
+) -> Result<Option<Step<'p>>, DataError> {
     match *input.follow(step)?.action() {
         Action::Same => Ok(None),
         Action::Map(values) => Ok(Some(step.step(values))),
@@ -41,6 +47,10 @@ impl<T: Avro> Avro for Vec<T> {
     fn describe(builder: &mut Builder) -> TypeId {
         let items = T::describe(builder);
         builder.array(items)
+    }
+
+    fn label(builder: &mut Builder) -> String {
+        format!("{}Array", T::label(builder))
     }
 
     #[inline]
@@ -69,6 +79,10 @@ macro_rules! map {
                 builder.map(values)
             }
 
+            fn label(builder: &mut Builder) -> String {
+                format!("{}Map", V::label(builder))
+            }
+
             #[inline]
             fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
                 out.map(self, V::encode)
@@ -95,7 +109,11 @@ map!([] BTreeMap<String, V>, |_, _| {});
 /// The union of `null` and `T`, in that order. If `T` is a union, its branches follow the `null`.
 impl<T: Avro> Avro for Option<T> {
     const BRANCHES: Option<usize> = Some(option_branches::<T>());
-    const NULLABLE: bool = true;
+    const NULL_INDEX: Option<usize> = Some(0);
+
+    fn label(builder: &mut Builder) -> String {
+        format!("Optional{}", T::label(builder))
+    }
 
     fn describe(builder: &mut Builder) -> TypeId {
         let inner = T::describe(builder);
@@ -128,7 +146,11 @@ impl<T: Avro> Avro for Option<T> {
     }
 
     #[inline]
-    fn read_branch(input: &mut Decoder<'_>, index: usize, step: Option<Step<'_>>) -> Result<Self, DataError> {
+    fn read_branch(
+        input: &mut Decoder<'_>,
+        index: usize,
+        step: Option<Step<'_>>,
+    ) -> Result<Self, DataError> {
         match index {
             0 => input.read_by(step).map(|()| None),
             _ => T::read_branch(input, index - 1, step).map(Some),
@@ -137,7 +159,10 @@ impl<T: Avro> Avro for Option<T> {
 }
 
 const fn option_branches<T: Avro>() -> usize {
-    assert!(!T::NULLABLE, "an Avro union has one null: remove the `Option` around the type that is already nullable");
+    assert!(
+        T::NULL_INDEX.is_none(),
+        "an Avro union has one null: remove the `Option` around the type that is already nullable"
+    );
     match T::BRANCHES {
         Some(count) => count + 1,
         None => 2,
@@ -148,7 +173,11 @@ macro_rules! pointer {
     ($pointer:ident) => {
         impl<T: Avro> Avro for $pointer<T> {
             const BRANCHES: Option<usize> = T::BRANCHES;
-            const NULLABLE: bool = T::NULLABLE;
+            const NULL_INDEX: Option<usize> = T::NULL_INDEX;
+
+            fn label(builder: &mut Builder) -> String {
+                T::label(builder)
+            }
 
             fn describe(builder: &mut Builder) -> TypeId {
                 T::describe(builder)
@@ -172,7 +201,11 @@ macro_rules! pointer {
                 T::encode_branch(self, out, first)
             }
 
-            fn read_branch(input: &mut Decoder<'_>, index: usize, step: Option<Step<'_>>) -> Result<Self, DataError> {
+            fn read_branch(
+                input: &mut Decoder<'_>,
+                index: usize,
+                step: Option<Step<'_>>,
+            ) -> Result<Self, DataError> {
                 T::read_branch(input, index, step).map(Self::new)
             }
         }

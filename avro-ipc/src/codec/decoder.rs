@@ -90,7 +90,8 @@ impl<'a> Decoder<'a> {
     /// Reads a `string`.
     #[inline]
     pub fn str(&mut self) -> Result<&'a str, DataError> {
-        simdutf8::basic::from_utf8(self.byte_slice()?).map_err(|_| DataError::malformed("a string is not valid UTF-8"))
+        simdutf8::basic::from_utf8(self.byte_slice()?)
+            .map_err(|_| DataError::malformed("a string is not valid UTF-8"))
     }
 
     /// Reads `bytes` without copying them.
@@ -139,7 +140,10 @@ impl<'a> Decoder<'a> {
     #[inline]
     fn index(&mut self, count: usize, what: &'static str) -> Result<usize, DataError> {
         let index = self.int()?;
-        usize::try_from(index).ok().filter(|&index| index < count).ok_or_else(|| no_such(what, index, count))
+        usize::try_from(index)
+            .ok()
+            .filter(|&index| index < count)
+            .ok_or_else(|| no_such(what, index, count))
     }
 
     /// Reads the number of items in the next block of an array or map; 0 ends it.
@@ -179,7 +183,10 @@ impl<'a> Decoder<'a> {
 
     /// Reads an array, calling `read` for each item.
     #[inline]
-    pub fn array<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T, DataError>) -> Result<Vec<T>, DataError> {
+    pub fn array<T>(
+        &mut self,
+        mut read: impl FnMut(&mut Self) -> Result<T, DataError>,
+    ) -> Result<Vec<T>, DataError> {
         let mut items = Vec::new();
         self.blocks(|input, count| {
             items.reserve(input.budget.reserve(count.min(input.remaining()), size_of::<T>()));
@@ -216,14 +223,19 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    fn blocks(&mut self, mut read: impl FnMut(&mut Self, usize) -> Result<(), DataError>) -> Result<(), DataError> {
+    fn blocks(
+        &mut self,
+        mut read: impl FnMut(&mut Self, usize) -> Result<(), DataError>,
+    ) -> Result<(), DataError> {
         self.enter()?;
         while let (count @ 1.., size) = self.block()? {
             let before = self.remaining();
             read(self, count)?;
             // A reader that skips trusts the size, so it must not see other values than one that reads.
             if size.is_some_and(|size| size != before - self.remaining()) {
-                return Err(DataError::malformed("a block's items do not have the size that it declares"));
+                return Err(DataError::malformed(
+                    "a block's items do not have the size that it declares",
+                ));
             }
         }
         self.leave();
@@ -266,7 +278,8 @@ impl<'a> Decoder<'a> {
         read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
     ) -> Result<T, DataError> {
         self.count_empty_values(1 + encoded.len() / 32)?;
-        let mut default = Decoder { rest: encoded, input_len: encoded.len(), source: None, ..self.clone() };
+        let mut default =
+            Decoder { rest: encoded, input_len: encoded.len(), source: None, ..self.clone() };
         let value = read(&mut default);
         self.budget = default.budget;
         value
@@ -276,7 +289,9 @@ impl<'a> Decoder<'a> {
     fn short_varint(&mut self) -> Option<u64> {
         let (value, rest) = match self.rest {
             [low @ ..0x80, rest @ ..] => (u64::from(*low), rest),
-            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+            [low, high @ ..0x80, rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(*high) << 7, rest)
+            }
             _ => return None,
         };
         self.rest = rest;

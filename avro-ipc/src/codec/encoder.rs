@@ -110,7 +110,11 @@ impl Encoder {
     /// Like [`raw`](Self::raw), keeping a reference if the bytes are 16 KiB or more.
     #[inline]
     pub fn raw_shared(&mut self, bytes: &Bytes) {
-        if bytes.len() < SHARE_FROM { self.raw(bytes) } else { self.share(self.buffer.len(), bytes) }
+        if bytes.len() < SHARE_FROM {
+            self.raw(bytes)
+        } else {
+            self.share(self.buffer.len(), bytes)
+        }
     }
 
     fn share(&mut self, offset: usize, bytes: &Bytes) {
@@ -194,7 +198,11 @@ impl Encoder {
     /// The current end of the output.
     #[inline]
     pub fn mark(&self) -> Mark {
-        Mark { offset: self.buffer.len(), shared_count: self.shared.len(), shared_len: self.shared_len }
+        Mark {
+            offset: self.buffer.len(),
+            shared_count: self.shared.len(),
+            shared_len: self.shared_len,
+        }
     }
 
     /// Replaces bytes that were copied in right after `mark`, such as a length that was not yet known.
@@ -264,6 +272,10 @@ impl Encoder {
     /// The output as a vector. Shared values are copied.
     #[inline]
     pub fn into_vec(self) -> Vec<u8> {
-        if self.shared.is_empty() { self.buffer } else { self.chunks().collect::<Vec<_>>().concat() }
+        if self.shared.is_empty() {
+            self.buffer
+        } else {
+            self.chunks().collect::<Vec<_>>().concat()
+        }
     }
 }

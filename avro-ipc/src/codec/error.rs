@@ -115,7 +115,12 @@ impl fmt::Display for DataError {
         match steps.len() {
             0 => f.write_str(cause),
             len if len <= 2 * SHOWN_STEPS => write!(f, "{}: {cause}", join(steps)),
-            len => write!(f, "{} ... {}: {cause}", join(&steps[len - SHOWN_STEPS..]), join(&steps[..SHOWN_STEPS])),
+            len => write!(
+                f,
+                "{} ... {}: {cause}",
+                join(&steps[len - SHOWN_STEPS..]),
+                join(&steps[..SHOWN_STEPS])
+            ),
         }
     }
 }

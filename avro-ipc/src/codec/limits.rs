@@ -80,7 +80,9 @@ impl Depth {
         let cause = if current > max {
             format!("the value nests deeper than the limit of {max} (Limits::max_depth)")
         } else {
-            format!("{current} levels of nesting take the stack allowed for the limit of {max} (Limits::max_depth)")
+            format!(
+                "{current} levels of nesting take the stack allowed for the limit of {max} (Limits::max_depth)"
+            )
         };
         DataError::new(DataErrorKind::Limit, cause)
     }
@@ -111,20 +113,28 @@ impl Budget {
         Self {
             max_empty_items,
             empty_items: max_empty_items,
-            unpaid_values: input_len.saturating_mul(Self::UNPAID_VALUES_PER_BYTE).saturating_add(max_empty_items),
-            reserve_bytes: input_len.saturating_mul(Self::RESERVE_PER_BYTE).saturating_add(Self::RESERVE_BASE),
+            unpaid_values: input_len
+                .saturating_mul(Self::UNPAID_VALUES_PER_BYTE)
+                .saturating_add(max_empty_items),
+            reserve_bytes: input_len
+                .saturating_mul(Self::RESERVE_PER_BYTE)
+                .saturating_add(Self::RESERVE_BASE),
         }
     }
 
     pub(super) fn spend_empty_items(&mut self, count: usize) -> Result<(), DataError> {
-        self.empty_items = self.empty_items.checked_sub(count).ok_or_else(|| self.exceeded("items of zero width"))?;
+        self.empty_items = self
+            .empty_items
+            .checked_sub(count)
+            .ok_or_else(|| self.exceeded("items of zero width"))?;
         Ok(())
     }
 
     #[inline]
     pub(super) fn spend_unpaid_values(&mut self, count: usize) -> Result<(), DataError> {
         let left = self.unpaid_values.checked_sub(count);
-        self.unpaid_values = left.ok_or_else(|| self.exceeded("defaults and fields of zero width"))?;
+        self.unpaid_values =
+            left.ok_or_else(|| self.exceeded("defaults and fields of zero width"))?;
         Ok(())
     }
 
@@ -139,7 +149,9 @@ impl Budget {
     #[cold]
     fn exceeded(&self, what: &str) -> DataError {
         let max = self.max_empty_items;
-        let cause = format!("the value has more {what} than the limit of {max} allows (Limits::max_empty_items)");
+        let cause = format!(
+            "the value has more {what} than the limit of {max} allows (Limits::max_empty_items)"
+        );
         DataError::new(DataErrorKind::Limit, cause)
     }
 }

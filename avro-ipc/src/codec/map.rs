@@ -63,11 +63,19 @@ impl Index {
     }
 
     /// Returns the position of `key`, or records that it will be at `position`.
-    fn find_or_add<V>(&mut self, entries: &[(String, V)], key: &str, position: usize) -> Option<usize> {
+    fn find_or_add<V>(
+        &mut self,
+        entries: &[(String, V)],
+        key: &str,
+        position: usize,
+    ) -> Option<usize> {
         match self.entry(entries, key) {
             (Entry::Occupied(slot), _) => Some(slot.get().position as usize),
             (Entry::Vacant(slot), hash) => {
-                slot.insert(Slot { position: position.try_into().expect("a map has under 2^32 entries"), hash });
+                slot.insert(Slot {
+                    position: position.try_into().expect("a map has under 2^32 entries"),
+                    hash,
+                });
                 None
             }
         }
@@ -144,7 +152,9 @@ impl<V> Map<V> {
             if let (Entry::Occupied(slot), _) = index.entry(&self.entries, key) {
                 slot.remove();
             }
-            if let (Entry::Occupied(mut last), _) = index.entry(&self.entries, &self.entries.last()?.0) {
+            if let (Entry::Occupied(mut last), _) =
+                index.entry(&self.entries, &self.entries.last()?.0)
+            {
                 last.get_mut().position = position as u32;
             }
         }
@@ -214,7 +224,10 @@ impl<V> Map<V> {
 
     #[cold]
     fn build_index(&mut self) {
-        let mut index = Index { slots: HashTable::with_capacity(self.entries.capacity()), hasher: RandomState::new() };
+        let mut index = Index {
+            slots: HashTable::with_capacity(self.entries.capacity()),
+            hasher: RandomState::new(),
+        };
         for (position, (key, _)) in self.entries.iter().enumerate() {
             index.find_or_add(&self.entries, key, position);
         }
@@ -222,9 +235,12 @@ impl<V> Map<V> {
     }
 }
 
-type Iter<'a, V> = std::iter::Map<slice::Iter<'a, (String, V)>, fn(&'a (String, V)) -> (&'a String, &'a V)>;
-type IterMut<'a, V> =
-    std::iter::Map<slice::IterMut<'a, (String, V)>, fn(&'a mut (String, V)) -> (&'a String, &'a mut V)>;
+type Iter<'a, V> =
+    std::iter::Map<slice::Iter<'a, (String, V)>, fn(&'a (String, V)) -> (&'a String, &'a V)>;
+type IterMut<'a, V> = std::iter::Map<
+    slice::IterMut<'a, (String, V)>,
+    fn(&'a mut (String, V)) -> (&'a String, &'a mut V),
+>;
 
 impl<V> Default for Map<V> {
     fn default() -> Self {
@@ -362,7 +378,10 @@ mod tests {
                         model.retain(|_, value| *value % 3 != 0);
                     }
                     1..30 => assert_eq!(map.remove(&key), model.swap_remove(&key)),
-                    30..40 => assert_eq!(map.get_or_insert_with(&key, || value), model.entry(key).or_insert(value)),
+                    30..40 => assert_eq!(
+                        map.get_or_insert_with(&key, || value),
+                        model.entry(key).or_insert(value)
+                    ),
                     40..60 => assert_eq!(map.get(&key), model.get(&key)),
                     _ => assert_eq!(map.insert(&key, value), model.insert(key, value)),
                 }

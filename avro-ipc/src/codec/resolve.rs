@@ -32,11 +32,30 @@ impl Decoder<'_> {
     /// Finds which of the `count` branches of the reader's union takes the value, and the step to read it by, if it
     /// needs one.
     #[inline]
-    pub fn resolve_branch<'p>(&mut self, step: Step<'p>, count: usize) -> Result<(usize, Option<Step<'p>>), DataError> {
+    pub fn resolve_branch<'p>(
+        &mut self,
+        step: Step<'p>,
+        count: usize,
+    ) -> Result<(usize, Option<Step<'p>>), DataError> {
         match *self.follow(step)?.action() {
             Action::Same => Ok((self.branch(count)?, None)),
-            Action::ReaderBranch { index, step: id } => Ok((index as usize, (!id.is_same()).then(|| step.step(id)))),
+            Action::ReaderBranch { index, step: id } => {
+                Ok((index as usize, (!id.is_same()).then(|| step.step(id))))
+            }
             _ => Err(wrong_plan()),
+        }
+    }
+
+    /// Like [`resolve_branch`](Self::resolve_branch), for a union that may need no step.
+    #[inline]
+    pub fn branch_by<'p>(
+        &mut self,
+        step: Option<Step<'p>>,
+        count: usize,
+    ) -> Result<(usize, Option<Step<'p>>), DataError> {
+        match step {
+            None => Ok((self.branch(count)?, None)),
+            Some(step) => self.resolve_branch(step, count),
         }
     }
 
@@ -61,15 +80,20 @@ impl Decoder<'_> {
         }
         self.enter()?;
         match *skip {
-            Skip::Sequence(ref parts) => parts.iter().try_for_each(|&part| self.skip(step, part))?,
+            Skip::Sequence(ref parts) => {
+                parts.iter().try_for_each(|&part| self.skip(step, part))?
+            }
             Skip::Array(items) => self.skip_blocks(|input, count| match step.skip(items) {
                 Skip::Fixed(len) => input.fixed(len.saturating_mul(count)).map(drop),
                 _ => (0..count).try_for_each(|_| input.skip(step, items)),
             })?,
             Skip::Map(values) => self.skip_blocks(|input, count| {
-                (0..count).try_for_each(|_| input.byte_slice().and_then(|_key| input.skip(step, values)))
+                (0..count)
+                    .try_for_each(|_| input.byte_slice().and_then(|_key| input.skip(step, values)))
             })?,
-            Skip::Fixed(_) | Skip::Varint | Skip::Sized | Skip::Union(_) => return Err(wrong_plan()),
+            Skip::Fixed(_) | Skip::Varint | Skip::Sized | Skip::Union(_) => {
+                return Err(wrong_plan());
+            }
         }
         self.leave();
         Ok(())
@@ -98,7 +122,8 @@ pub fn wrong_plan() -> DataError {
 impl From<&Mismatch> for DataError {
     #[cold]
     fn from(mismatch: &Mismatch) -> Self {
-        let kind = if mismatch.is_limit() { DataErrorKind::Limit } else { DataErrorKind::Incompatible };
+        let kind =
+            if mismatch.is_limit() { DataErrorKind::Limit } else { DataErrorKind::Incompatible };
         mismatch.field().into_iter().fold(DataError::new(kind, mismatch), DataError::in_field)
     }
 }

@@ -33,7 +33,7 @@ macro_rules! primitive {
     };
 }
 
-primitive!((), NULL, |(), _| {}, |_| Ok(()), const NULLABLE: bool = true;);
+primitive!((), NULL, |(), _| {}, |_| Ok(()), const NULL_INDEX: Option<usize> = Some(0););
 primitive!(bool, BOOLEAN, |&value, out| out.boolean(value), |input| input.boolean());
 primitive!(i32, INT, |&value, out| out.int(value), |input| input.int());
 primitive!(i64, LONG, |&value, out| out.long(value), |input| input.long());
@@ -41,14 +41,18 @@ primitive!(String, STRING, |value, out| out.string(value), |input| input.str().m
 primitive!(Box<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
 primitive!(Arc<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
 primitive!(Bytes, BYTES, |value, out| out.shared_bytes(value), |input| input.bytes());
-primitive!(Vec<u8>, BYTES, |value, out| out.bytes(value), |input| input.byte_slice().map(Into::into));
+primitive!(Vec<u8>, BYTES, |value, out| out.bytes(value), |input| input
+    .byte_slice()
+    .map(Into::into));
 
 primitive!(i8, INT, |&value, out| out.int(value.into()), |input| narrow(input.int()?.into()));
 primitive!(i16, INT, |&value, out| out.int(value.into()), |input| narrow(input.int()?.into()));
 primitive!(u16, INT, |&value, out| out.int(value.into()), |input| narrow(input.int()?.into()));
 primitive!(u32, LONG, |&value, out| out.long(value.into()), |input| narrow(input.long()?));
 primitive!(u64, LONG, |&value, out| out.long(to_long(value)?), |input| narrow(input.long()?));
-primitive!(usize, LONG, |&value, out| out.long(to_long(value as u64)?), |input| narrow(input.long()?));
+primitive!(usize, LONG, |&value, out| out.long(to_long(value as u64)?), |input| narrow(
+    input.long()?
+));
 
 primitive!(
     f32,
@@ -86,12 +90,14 @@ primitive!(
 #[inline]
 fn narrow<T: TryFrom<i64>>(value: i64) -> Result<T, DataError> {
     let name = std::any::type_name::<T>();
-    T::try_from(value).map_err(|_| DataError::incompatible(format_args!("{value} is out of range for {name}")))
+    T::try_from(value)
+        .map_err(|_| DataError::incompatible(format_args!("{value} is out of range for {name}")))
 }
 
 #[inline]
 fn to_long(value: u64) -> Result<i64, DataError> {
-    i64::try_from(value).map_err(|_| DataError::invalid(format_args!("{value} is out of range for a long")))
+    i64::try_from(value)
+        .map_err(|_| DataError::invalid(format_args!("{value} is out of range for a long")))
 }
 
 /// A `fixed` called `Fixed16` and so on. Derive `Avro` on a newtype to give it a name of your own.

@@ -48,7 +48,8 @@ fn write_wide(out: &mut Vec<u8>, value: u64) {
 pub(super) fn read(input: &[u8]) -> Option<(u64, usize)> {
     let Some((word, tail)) = input.split_first_chunk::<8>() else {
         let len = input.iter().position(|&byte| byte < 0x80)? + 1;
-        let value = input[..len].iter().rfold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f));
+        let value =
+            input[..len].iter().rfold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f));
         return Some((value, len));
     };
     let word = u64::from_le_bytes(*word);
@@ -59,9 +60,10 @@ pub(super) fn read(input: &[u8]) -> Option<(u64, usize)> {
     }
     match *tail {
         [ninth @ ..0x80, ..] => Some((gather(word) | u64::from(ninth) << 56, 9)),
-        [ninth, tenth @ ..2, ..] => {
-            Some((gather(word) | u64::from(ninth & 0x7f) << 56 | u64::from(tenth) << 63, MAX_LONG_LEN))
-        }
+        [ninth, tenth @ ..2, ..] => Some((
+            gather(word) | u64::from(ninth & 0x7f) << 56 | u64::from(tenth) << 63,
+            MAX_LONG_LEN,
+        )),
         _ => None,
     }
 }

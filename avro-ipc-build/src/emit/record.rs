@@ -1,0 +1,84 @@
+//! Writing and reading the fields of a struct, of a variant, or of a message's parameters.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+
+use super::{codec, number, slots};
+use crate::description::Record;
+
+/// Statements that write the record to `out`, given a reference to each field.
+pub(super) fn encode(
+    record: &Record,
+    values: impl IntoIterator<Item = impl ToTokens>,
+) -> TokenStream {
+    let fields = record.fields.iter().zip(values).map(|(field, value)| {
+        let (encode, name) = (codec(&field.ty, "encode_field"), &field.naming.name);
+        quote!(#encode(#value, out, #name)?;)
+    });
+    quote! {
+        out.enter()?;
+        #(#fields)*
+        out.leave();
+        __avro::Ok(())
+    }
+}
+
+/// Statements that read the record straight from `input`. `path` is the struct or variant; without one, a tuple.
+pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream {
+    let values = record.fields.iter().map(|field| {
+        let (decode, name) = (codec(&field.ty, "decode_field"), &field.naming.name);
+        quote!(#decode(input, #name)?)
+    });
+    let value = construct(record, path, values);
+    quote! {
+        input.enter()?;
+        let value = #value;
+        input.leave();
+        __avro::Ok(value)
+    }
+}
+
+/// Statements that read the record by the plan in `fields`, into one slot for each field.
+pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
+    let slots = slots(record.fields.len());
+    let arms = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
+        let (position, codec, name) = (number(position), field.ty.codec(), &field.naming.name);
+        quote!(#position => fields.read::<#codec>(input, field, #name, &mut #slot),)
+    });
+    let value = construct(record, path, &slots);
+    quote! {
+        #(let mut #slots = __avro::None;)*
+        while let __avro::Some((position, field)) = fields.next(input)? {
+            match position {
+                #(#arms)*
+                _ => __avro::Err(__avro::wrong_plan()),
+            }?;
+        }
+        match (#(#slots,)*) {
+            (#(__avro::Some(#slots),)*) => __avro::Ok(#value),
+            _ => __avro::Err(__avro::wrong_plan()),
+        }
+    }
+}
+
+/// An expression that reads the record by `step`, an `Option`.
+pub(super) fn read(record: &Record, path: Option<&TokenStream>, step: &TokenStream) -> TokenStream {
+    let (decode, resolve) = (decode(record, path), resolve(record, path));
+    quote! {
+        match __avro::Fields::start(input, #step)? {
+            __avro::None => { #decode }
+            __avro::Some(mut fields) => { #resolve }
+        }
+    }
+}
+
+fn construct(
+    record: &Record,
+    path: Option<&TokenStream>,
+    values: impl IntoIterator<Item = impl ToTokens>,
+) -> TokenStream {
+    let values = values.into_iter();
+    let Some(path) = path else { return quote!((#(#values,)*)) };
+    let (members, skipped) = (record.fields.iter().map(|field| &field.member), &record.skipped);
+    quote!(#path { #(#members: #values,)* #(#skipped: __avro::Default::default(),)* })
+}

@@ -1,0 +1,157 @@
+//! The structs and enums that a protocol file gives.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+
+use super::Options;
+use crate::description::{Body, Branch, Payload, Record, Symbol, Ty, TypeDef};
+use crate::{docs, emit};
+
+const PLAIN: [&str; 3] = ["clone::Clone", "fmt::Debug", "cmp::PartialEq"];
+const HASHABLE: [&str; 2] = ["cmp::Eq", "hash::Hash"];
+const ORDERED: [&str; 3] = ["marker::Copy", "cmp::PartialOrd", "cmp::Ord"];
+
+pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
+    let (ident, name) = (&def.ident, docs::code(&def.naming.name));
+    let (summary, item) = match &def.body {
+        Body::Record(record) => {
+            let fields = fields(def, record, options);
+            let keyword = if record.is_error { "error" } else { "record" };
+            (format!("The {keyword} {name}."), quote!(pub struct #ident { #fields }))
+        }
+        Body::Enum { symbols, default } => {
+            let variants = symbol_variants(symbols, *default, options);
+            (format!("The enum {name}."), quote!(pub enum #ident { #variants }))
+        }
+        Body::Fixed { inner, .. } => {
+            let is_bytes = inner.marker.is_some() || is_byte_array(inner);
+            let with = support_path(options, "serde_fixed");
+            let (serde, rust) =
+                ((options.serde && is_bytes).then(|| quote!(#[serde(with = #with)])), &inner.rust);
+            (format!("The fixed {name}."), quote!(pub struct #ident(#serde pub #rust);))
+        }
+        Body::Transparent(Ty { rust, .. }) => {
+            (format!("The schema {name}."), quote!(pub struct #ident(pub #rust);))
+        }
+        Body::Union(branches) => {
+            let variants = branches.iter().map(variant);
+            ("A union.".to_owned(), quote!(pub enum #ident { #(#variants,)* }))
+        }
+        Body::Errors { declared, system } => {
+            let (variants, runtime) = (declared.iter().map(variant), &options.runtime);
+            let item = quote! {
+                pub enum #ident {
+                    #(#variants,)*
+                    #[doc = " An error that the message does not declare. Clients get it as `CallError::Failed`."]
+                    #system(#runtime::SystemError),
+                }
+            };
+            (
+                format!(
+                    "The errors of the message {name}. `?` and `into` convert any error to it."
+                ),
+                item,
+            )
+        }
+    };
+    let (docs, allow) = (docs::or_else(def.naming.doc.as_deref(), || summary), emit::allow_lints());
+    let attributes = match def.body {
+        Body::Errors { .. } => quote!(#[derive(::std::fmt::Debug)]),
+        _ => data_attributes(def, options),
+    };
+    quote!(#docs #attributes #allow #item)
+}
+
+fn data_attributes(def: &TypeDef, options: &mut Options) -> TokenStream {
+    let mut standard = PLAIN.to_vec();
+    match &def.body {
+        Body::Enum { default, .. } => {
+            standard.extend(
+                HASHABLE.into_iter().chain(ORDERED).chain(default.map(|_| "default::Default")),
+            );
+        }
+        Body::Fixed { inner, .. } if is_byte_array(inner) => {
+            standard.extend(HASHABLE.into_iter().chain(ORDERED))
+        }
+        Body::Fixed { .. } => standard.extend(HASHABLE),
+        _ => {}
+    }
+    let standard: Vec<_> = standard.iter().filter_map(|path| path.split_once("::")).collect();
+    let mut present: Vec<_> = standard.iter().map(|(_, name)| (*name).to_owned()).collect();
+    present.extend(
+        matches!(&def.body, Body::Record(record) if has_default(record))
+            .then(|| "Default".to_owned()),
+    );
+    let mut derives: Vec<_> = standard
+        .iter()
+        .map(|(module, name)| (format_ident!("{module}"), format_ident!("{name}")))
+        .map(|(module, name)| quote!(::std::#module::#name))
+        .collect();
+    let is_new = |path: &&syn::Path| {
+        path.segments.last().is_some_and(|last| !present.contains(&last.ident.to_string()))
+    };
+    derives.extend(options.derives.iter().filter(is_new).map(ToTokens::to_token_stream));
+
+    let serde = options.serde.then(|| {
+        let (runtime, path) = (&options.runtime, support_path(options, "serde"));
+        derives.push(
+            quote!(#runtime::private::serde::Serialize, #runtime::private::serde::Deserialize),
+        );
+        quote!(#[serde(crate = #path)])
+    });
+    let (common, own) = (options.attributes("*"), options.attributes(&def.naming.name));
+    quote!(#[derive(#(#derives),*)] #serde #common #own)
+}
+
+/// Whether the record gets a `Default`.
+pub(super) fn has_default(record: &Record) -> bool {
+    record.fields.iter().all(|field| field.default.is_some())
+}
+
+fn is_byte_array(ty: &Ty) -> bool {
+    matches!(syn::parse2(ty.rust.clone()), Ok(syn::Type::Array(_)))
+}
+
+/// A path into the support module, as the text that serde's attributes take.
+fn support_path(options: &Options, item: &str) -> String {
+    format!("{}::private::{item}", options.runtime.to_token_stream()).replace(' ', "")
+}
+
+fn fields(def: &TypeDef, record: &Record, options: &mut Options) -> TokenStream {
+    let fields = record.fields.iter().map(|field| {
+        let (name, member, rust) = (&field.naming.name, &field.member, &field.ty.rust);
+        let docs = docs::or_else(field.naming.doc.as_deref(), || {
+            format!("The field {}.", docs::code(name))
+        });
+        let (rename, own) = (
+            serde_rename(name, options),
+            options.attributes(&format!("{}.{name}", def.naming.name)),
+        );
+        quote!(#docs #rename #own pub #member: #rust,)
+    });
+    fields.collect()
+}
+
+fn symbol_variants(symbols: &[Symbol], default: Option<usize>, options: &Options) -> TokenStream {
+    let variants = symbols.iter().enumerate().map(|(position, Symbol { name, ident })| {
+        let (docs, rename) = (
+            docs::markdown(&format!("The symbol {}.", docs::code(name))),
+            serde_rename(name, options),
+        );
+        let default = (default == Some(position)).then(|| quote!(#[default]));
+        quote!(#docs #rename #default #ident,)
+    });
+    variants.collect()
+}
+
+fn serde_rename(name: &str, options: &Options) -> Option<TokenStream> {
+    options.serde.then(|| quote!(#[serde(rename = #name)]))
+}
+
+fn variant(Branch { naming, ident, payload }: &Branch) -> TokenStream {
+    let docs = docs::markdown(&format!("The branch {}.", docs::code(&naming.name)));
+    match payload {
+        Payload::Value(Ty { rust, .. }) => quote!(#docs #ident(#rust)),
+        _ => quote!(#docs #ident),
+    }
+}

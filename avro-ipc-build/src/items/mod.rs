@@ -1,0 +1,28 @@
+//! The front end for Rust items, and the bodies of the macros of `avro-ipc-macros`. Not a public interface.
+
+mod attributes;
+mod derive;
+mod fields;
+mod include;
+mod service;
+mod syntax;
+
+use proc_macro2::TokenStream;
+
+/// Expands `#[derive(Avro)]`.
+pub fn derive(item: TokenStream) -> TokenStream {
+    syn::parse2(item)
+        .and_then(|item| derive::expand(&item))
+        .unwrap_or_else(syn::Error::into_compile_error)
+}
+
+/// Expands `#[service]`.
+pub fn service(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    service::expand(arguments, item).unwrap_or_else(syn::Error::into_compile_error)
+}
+
+/// Expands `include_protocol!`, whose input starts with the path of `avro-ipc` and a comma.
+pub fn include(input: TokenStream) -> TokenStream {
+    syn::parse::Parser::parse2(include::expand, input)
+        .unwrap_or_else(syn::Error::into_compile_error)
+}

@@ -1,1 +1,0 @@
-//! Support for generated code. Not a public interface.

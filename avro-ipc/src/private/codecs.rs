@@ -1,0 +1,176 @@
+//! Encodings that a Rust type alone does not determine.
+//!
+//! `["null", "string"]` and `["string", "null"]` are both `Option<String>`. Generated code therefore reads and writes
+//! each field through a [`Codec`]: the type itself where that is enough, or else a marker such as
+//! `ArrayOf<NullLast<String>>`.
+
+use std::marker::PhantomData;
+
+use avro_ipc_schema::{Builder, Step, TypeId};
+
+use super::Result;
+use crate::codec::{
+    DecodeLimits, Decoder, Encoder, decode_map, resolve_array, resolve_map, wrong_plan,
+};
+use crate::{Avro, Map};
+
+/// One way to encode [`Value`](Self::Value).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no Avro schema",
+    note = "add `#[derive(Avro)]` to the type, or use one of the types that `avro_ipc::Avro` lists"
+)]
+pub trait Codec {
+    /// The Rust type of the values.
+    type Value;
+
+    /// Adds the schema to `builder`.
+    fn describe(builder: &mut Builder) -> TypeId;
+
+    /// Writes a value.
+    fn encode(value: &Self::Value, out: &mut Encoder) -> Result;
+
+    /// Reads a value, by a step if the writer's schema differs.
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value>;
+
+    /// Writes a union's index and a value.
+    #[inline]
+    fn encode_at(index: usize, value: &Self::Value, out: &mut Encoder) -> Result {
+        out.count(index);
+        Self::encode(value, out)
+    }
+
+    /// Writes a field.
+    #[inline]
+    fn encode_field(value: &Self::Value, out: &mut Encoder, name: &str) -> Result {
+        Self::encode(value, out).map_err(|error| error.in_field(name))
+    }
+
+    /// Reads a field that was written with the same schema.
+    #[inline]
+    fn decode_field(input: &mut Decoder<'_>, name: &str) -> Result<Self::Value> {
+        Self::read(input, None).map_err(|error| error.in_field(name))
+    }
+
+    /// Decodes a default that the generator encoded.
+    fn default(encoded: &[u8]) -> Self::Value {
+        Self::read(&mut Decoder::from_slice(encoded, DecodeLimits::default()), None).unwrap_or_else(
+            |error| panic!("a default is no `{}`: {error}", std::any::type_name::<Self::Value>()),
+        )
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Avro> Codec for T {
+    type Value = T;
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        <T as Avro>::describe(builder)
+    }
+
+    #[inline]
+    fn encode(value: &T, out: &mut Encoder) -> Result {
+        <T as Avro>::encode(value, out)
+    }
+
+    #[inline]
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<T> {
+        input.read_by(step)
+    }
+}
+
+/// A union of `C` and null, with the null at index `NULL`.
+pub struct Nullable<C, const NULL: usize>(PhantomData<C>);
+/// `["null", C]`.
+pub type NullFirst<C> = Nullable<C, 0>;
+/// `[C, "null"]`.
+pub type NullLast<C> = Nullable<C, 1>;
+
+impl<C: Codec, const NULL: usize> Codec for Nullable<C, NULL> {
+    type Value = Option<C::Value>;
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        let mut branches = [C::describe(builder); 2];
+        branches[NULL] = TypeId::NULL;
+        builder.union(branches)
+    }
+
+    #[inline]
+    fn encode(value: &Self::Value, out: &mut Encoder) -> Result {
+        match value {
+            None => <()>::encode_at(NULL, &(), out),
+            Some(value) => C::encode_at(1 - NULL, value, out),
+        }
+    }
+
+    #[inline]
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
+        match input.branch_by(step, 2)? {
+            (index, step) if index == NULL => input.read_by(step).map(|()| None),
+            (0 | 1, step) => C::read(input, step).map(Some),
+            _ => Err(wrong_plan()),
+        }
+    }
+}
+
+/// An array of `C`.
+pub struct ArrayOf<C>(PhantomData<C>);
+
+impl<C: Codec> Codec for ArrayOf<C> {
+    type Value = Vec<C::Value>;
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        let items = C::describe(builder);
+        builder.array(items)
+    }
+
+    fn encode(items: &Self::Value, out: &mut Encoder) -> Result {
+        out.array(items, C::encode)
+    }
+
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
+        let step = step.map_or(Ok(None), |step| resolve_array(input, step))?;
+        input.array(|input| C::read(input, step))
+    }
+}
+
+/// A map of `C`.
+pub struct MapOf<C>(PhantomData<C>);
+
+impl<C: Codec> Codec for MapOf<C> {
+    type Value = Map<C::Value>;
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        let values = C::describe(builder);
+        builder.map(values)
+    }
+
+    fn encode(map: &Self::Value, out: &mut Encoder) -> Result {
+        out.map(map, C::encode)
+    }
+
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
+        let step = step.map_or(Ok(None), |step| resolve_map(input, step))?;
+        decode_map(input, |input| C::read(input, step))
+    }
+}
+
+/// A `fixed` that is too large to pass through the stack.
+pub struct LargeFixed<const N: usize>;
+
+impl<const N: usize> Codec for LargeFixed<N> {
+    type Value = Box<[u8; N]>;
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        <[u8; N] as Avro>::describe(builder)
+    }
+
+    fn encode(bytes: &Self::Value, out: &mut Encoder) -> Result {
+        Avro::encode(bytes, out)
+    }
+
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
+        // Every fixed follows a step in the same way, and one of no bytes reads nothing more.
+        input.read_by::<[u8; 0]>(step)?;
+        input.fixed(N)?.to_vec().try_into().map_err(|_| wrong_plan())
+    }
+}

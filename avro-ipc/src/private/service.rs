@@ -1,0 +1,124 @@
+//! What generated clients and servers do with responses and errors.
+
+use std::convert::Infallible;
+
+use avro_ipc_schema::{Builder, MessageDef, Plan, Protocol, Step, TypeId};
+
+use super::{Codec, Result};
+use crate::codec::{Decoder, wrong_plan};
+use crate::{Avro, CallError, Error, ErrorKind, Reply, Request, Requestor, SystemError};
+
+/// A record that is an Avro `error`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an Avro error",
+    note = "give the struct `#[derive(Avro)]` and `#[avro(error)]`"
+)]
+pub trait ErrorRecord: Avro {
+    /// Naming it checks that a type has this trait.
+    const CHECK: () = ();
+}
+
+/// The error type of a handler: it stands for the message's union of `string` and the declared errors.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the error of an Avro message",
+    note = "give the type `#[derive(Avro)]` and `#[avro(error)]`, or return `avro_ipc::SystemError`"
+)]
+pub trait Throws {
+    /// What a client gets for a declared error.
+    type Declared;
+
+    /// Adds the declared errors to `builder`.
+    fn describe(builder: &mut Builder) -> Vec<TypeId>;
+
+    /// Answers `request` with the error.
+    fn throw(self, request: Request) -> Result<Reply, Error>;
+
+    /// Reads the union, which holds a declared error.
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Declared>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: ErrorRecord> Throws for E {
+    type Declared = E;
+
+    fn describe(builder: &mut Builder) -> Vec<TypeId> {
+        vec![<E as Avro>::describe(builder)]
+    }
+
+    fn throw(self, request: Request) -> Result<Reply, Error> {
+        request.throw(|out| E::encode_at(1, &self, out))
+    }
+
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<E> {
+        match input.branch_by(step, 2)? {
+            (1, step) => input.read_by(step),
+            _ => Err(wrong_plan()),
+        }
+    }
+}
+
+macro_rules! declares_nothing {
+    ($error:ty, $throw:expr) => {
+        impl Throws for $error {
+            type Declared = Infallible;
+
+            fn describe(_: &mut Builder) -> Vec<TypeId> {
+                Vec::new()
+            }
+
+            fn throw(self, request: Request) -> Result<Reply, Error> {
+                $throw(request, self)
+            }
+
+            fn read(_: &mut Decoder<'_>, _: Option<Step<'_>>) -> Result<Infallible> {
+                Err(wrong_plan())
+            }
+        }
+    };
+}
+
+declares_nothing!(SystemError, Request::fail);
+declares_nothing!(Infallible, |_, never: Infallible| match never {});
+
+/// Answers `request` with what its handler returned.
+#[inline]
+pub fn respond<C: Codec, E: Throws>(
+    request: Request,
+    result: Result<C::Value, E>,
+) -> Result<Reply, Error> {
+    match result {
+        Ok(response) => request.reply(|out| C::encode(&response, out)),
+        Err(error) => error.throw(request),
+    }
+}
+
+/// Reads the response or error of a call.
+pub fn read_reply<C: Codec, E: Throws>(reply: &Reply) -> Result<C::Value, CallError<E::Declared>> {
+    reply.read(
+        |input, plan| C::read(input, plan.map(Plan::root)),
+        |input, plan| E::read(input, plan.map(Plan::root)),
+    )
+}
+
+/// The answer to a request that was made for another protocol than the server's.
+#[cold]
+pub fn no_such_message(request: &Request) -> crate::ReplyFuture {
+    let cause = format!("the server has no message {:?}", request.message().name());
+    Box::pin(std::future::ready(Err(Error::new(ErrorKind::Incompatible, cause))))
+}
+
+/// Checks that a typed client can use `requestor`: it names messages by their position in `protocol`.
+#[track_caller]
+pub fn same_protocol(requestor: Requestor, protocol: &Protocol) -> Requestor {
+    let name = protocol.full_name();
+    assert!(
+        requestor.protocol() == protocol,
+        "a client of {name} needs a requestor made with its own protocol"
+    );
+    requestor
+}
+
+/// Declares the errors of `E` on a message.
+pub fn with_errors<E: Throws>(message: MessageDef, builder: &mut Builder) -> MessageDef {
+    E::describe(builder).into_iter().fold(message, MessageDef::error)
+}

@@ -1,0 +1,215 @@
+//! Strictness, limits and buffer sharing in the binary codec.
+
+use avro_ipc::codec::{self, DataErrorKind, DecodeLimits, Decoder, Encoder};
+use avro_ipc::{Avro, Bytes, DataError, Map};
+
+use crate::support::{longs, resolve, round_trip};
+
+#[derive(Avro, Debug, PartialEq)]
+struct Node {
+    next: Option<Box<Node>>,
+}
+
+fn list(nodes: usize) -> Node {
+    (1..nodes).fold(Node { next: None }, |next, _| Node { next: Some(Box::new(next)) })
+}
+
+fn list_bytes(nodes: usize) -> Vec<u8> {
+    [vec![2; nodes - 1], vec![0]].concat()
+}
+
+fn on_a_small_stack(test: fn()) {
+    std::thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap();
+}
+
+#[track_caller]
+fn assert_limit<T>(result: Result<T, DataError>, setting: &str) {
+    let error = result.err().expect("the limit was not enforced");
+    assert_eq!(error.kind(), DataErrorKind::Limit, "{error}");
+    assert!(error.to_string().contains(setting) && error.to_string().len() < 300, "{error}");
+}
+
+#[track_caller]
+fn assert_malformed<T: Avro>(bytes: &[u8], reason: &str) {
+    let error = codec::from_slice::<T>(bytes).err().expect("the bytes were accepted");
+    assert_eq!((error.kind(), error.reason()), (DataErrorKind::Malformed, reason));
+}
+
+#[test]
+fn invalid_encodings_are_refused() {
+    assert_malformed::<bool>(&[2], "expected a boolean of 0 or 1, found 2");
+    assert_malformed::<String>(&[2, 0xff], "a string is not valid UTF-8");
+    assert_malformed::<Map<()>>(&[2, 2, 0xff, 0], "a string is not valid UTF-8");
+    assert_malformed::<Bytes>(&[1], "expected a length, found -1");
+    assert_malformed::<i32>(&longs(&[1 << 31]), "expected an int of 32 bits, found 2147483648");
+    assert_malformed::<i32>(&[0x80, 0x80, 0x80, 0x80, 0x80, 0], "an int takes more than 5 bytes");
+    assert_malformed::<i64>(&[0xff; 11], "an integer has more than 64 bits");
+    assert_malformed::<Option<i32>>(&[4], "union branch 2 does not exist: the schema has 2");
+    assert_malformed::<Vec<i32>>(
+        &longs(&[-1, 2, 5, 0]),
+        "a block's items do not have the size that it declares",
+    );
+    assert_malformed::<i32>(&[0, 0], "1 bytes follow the value");
+}
+
+#[test]
+fn every_prefix_of_a_value_is_cut_short() {
+    type Nested = Vec<Map<Option<Vec<i64>>>>;
+    let bytes = round_trip::<Nested>(&vec![Map::from([("key", Some(vec![i64::MIN, 300, 0]))])]);
+    for len in 0..bytes.len() {
+        assert_malformed::<Nested>(&bytes[..len], "the input ends inside a value");
+    }
+}
+
+#[test]
+fn nesting_works_up_to_the_limit_and_fails_past_it() {
+    on_a_small_stack(|| {
+        assert_eq!(round_trip(&list(256)), list_bytes(256));
+        assert_limit(codec::to_vec(&list(257)), "Limits::max_depth");
+        assert_limit(codec::from_slice::<Node>(&list_bytes(257)), "Limits::max_depth");
+
+        let writer = r#"{"type": "record", "name": "Node", "fields": [{"name": "next", "type": ["Node", "null"]}]}"#;
+        assert_eq!(resolve(writer, &[vec![0; 255], vec![2]].concat()), Ok(list(256)));
+        assert_limit(resolve::<Node>(writer, &[0; 1000]), "Limits::max_depth");
+    });
+}
+
+#[test]
+fn the_depth_limit_can_be_set() {
+    let (limits, bytes) = (DecodeLimits { max_depth: 2, ..DecodeLimits::default() }, list_bytes(3));
+    assert_eq!(Decoder::from_slice(&bytes[1..], limits).read(None), Ok(list(2)));
+    assert_limit(Decoder::from_slice(&bytes, limits).read::<Node>(None), "limit of 2 ");
+    let mut out = Encoder::new();
+    out.set_max_depth(300);
+    assert_eq!(list(300).encode(&mut out), Ok(()));
+}
+
+#[test]
+fn records_with_large_frames_cannot_overflow_the_stack() {
+    #[derive(Avro)]
+    struct Wide {
+        next: Option<Box<Wide>>,
+        padding: [u8; 8192],
+    }
+    on_a_small_stack(|| assert_limit(codec::from_slice::<Wide>(&[2; 1000]), "Limits::max_depth"));
+}
+
+#[test]
+fn a_huge_count_is_refused_without_being_allocated() {
+    let cut_short = "the input ends inside a value";
+    for count in [1 << 40, i64::MAX] {
+        assert_malformed::<Vec<[u8; 4096]>>(&[longs(&[count]), vec![0; 4096]].concat(), cut_short);
+        assert_malformed::<Map<()>>(&longs(&[count, 0]), cut_short);
+        assert_malformed::<Vec<Vec<Vec<String>>>>(&longs(&[count; 3]), cut_short);
+        assert_malformed::<String>(&longs(&[count]), cut_short);
+    }
+    assert_malformed::<Vec<i32>>(&longs(&[i64::MIN, 0]), cut_short);
+}
+
+#[test]
+fn items_of_zero_width_share_one_budget() {
+    assert_eq!(codec::from_slice::<Vec<()>>(&longs(&[100_000, 0])).unwrap().len(), 100_000);
+    assert_limit(codec::from_slice::<Vec<()>>(&longs(&[i64::MAX, 0])), "Limits::max_empty_items");
+    assert_limit(
+        codec::from_slice::<Vec<()>>(&longs(&[60_000, 60_000, 0])),
+        "Limits::max_empty_items",
+    );
+    let nested = longs(&[2, 60_000, 0, 60_000, 0, 0]);
+    assert_limit(codec::from_slice::<Vec<Vec<[u8; 0]>>>(&nested), "Limits::max_empty_items");
+}
+
+#[test]
+fn defaults_are_bounded_by_the_input() {
+    #[derive(Avro)]
+    struct Row {
+        #[avro(default = "x".repeat(10_000))]
+        text: String,
+    }
+    #[derive(Avro)]
+    #[avro(rename = "Row")]
+    struct Flagged {
+        #[avro(default)]
+        flag: bool,
+    }
+    let rows = |fields| {
+        format!(
+            r#"{{"type": "array", "items": {{"type": "record", "name": "Row", "fields": [{fields}]}}}}"#
+        )
+    };
+    assert_limit(resolve::<Vec<Row>>(&rows(""), &longs(&[50_000, 0])), "Limits::max_empty_items");
+
+    let many = [longs(&[300_000]), vec![0; 300_001]].concat();
+    assert_eq!(
+        resolve::<Vec<Flagged>>(&rows(r#"{"name": "id", "type": "int"}"#), &many).unwrap().len(),
+        300_000
+    );
+}
+
+#[test]
+fn a_small_schema_cannot_make_a_vast_value_from_no_bytes() {
+    #[derive(Avro)]
+    struct Tree {
+        left: Option<Box<Tree>>,
+        right: Option<Box<Tree>>,
+    }
+    let level = |depth: usize, left: &str, right: &str| {
+        let fields =
+            format!(r#"{{"name": "left", "type": {left}}}, {{"name": "right", "type": {right}}}"#);
+        format!(r#"{{"type": "record", "name": "n{depth}.Tree", "fields": [{fields}]}}"#)
+    };
+    let leaf = level(0, r#""null""#, r#""null""#);
+    let writer = (1..40)
+        .fold(leaf, |inner, depth| level(depth, &inner, &format!(r#""n{}.Tree""#, depth - 1)));
+    assert_limit(resolve::<Tree>(&writer, &[]), "Limits::max_empty_items");
+}
+
+#[test]
+fn large_bytes_are_shared_and_small_ones_copied() {
+    let values = vec![
+        Bytes::from(vec![1; 16 << 10]),
+        Bytes::from(vec![2; 100]),
+        Bytes::from(vec![3; 1 << 20]),
+    ];
+    let (mut inner, mut out) = (Encoder::new(), Encoder::new());
+    values.encode(&mut inner).unwrap();
+    out.boolean(true);
+    out.append(&inner);
+    let is_shared = |value: &Bytes| out.chunks().any(|chunk| chunk.as_ptr() == value.as_ptr());
+    assert_eq!(values.iter().map(is_shared).collect::<Vec<_>>(), [true, false, true]);
+
+    let (len, buffer) = (out.len(), out.into_bytes());
+    assert_eq!(buffer.len(), len);
+    let mut input = Decoder::new(&buffer, DecodeLimits::default());
+    assert_eq!(input.boolean(), Ok(true));
+    let read: Vec<Bytes> = input.read(None).unwrap();
+    assert_eq!(read, values);
+    let is_shared = |value: &Bytes| buffer.as_ptr_range().contains(&value.as_ptr());
+    assert_eq!(read.iter().map(is_shared).collect::<Vec<_>>(), [true, false, true]);
+}
+
+#[test]
+fn output_can_be_patched_and_rolled_back() {
+    let mut out = Encoder::new();
+    let start = out.mark();
+    out.raw(&[0, 0, 3]);
+    let end = out.mark();
+    out.shared_bytes(&vec![9; 1 << 20].into());
+    out.truncate(end);
+    out.overwrite(start, &[1, 2]);
+    assert_eq!((out.len(), out.into_vec()), (3, vec![1, 2, 3]));
+}
+
+#[test]
+fn random_bytes_are_an_error_or_a_value_that_encodes() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut accepted = 0;
+    for _ in 0..20_000 {
+        let bytes: Vec<_> = (0..rng.usize(..12))
+            .map(|_| rng.u8(..5) | rng.u8(..) & rng.u8(..) & rng.u8(..) & 0x80)
+            .collect();
+        if let Ok(value) = codec::from_slice::<Vec<Map<Option<Vec<i32>>>>>(&bytes) {
+            accepted += usize::from(!round_trip(&value).is_empty());
+        }
+    }
+    assert!(accepted > 100);
+}

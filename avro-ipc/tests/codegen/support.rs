@@ -1,0 +1,46 @@
+//! Checks that several test modules share.
+
+use std::fmt::Debug;
+
+use avro_ipc::codec::{self, DecodeLimits, Decoder, Encoder};
+use avro_ipc::dynamic::Value;
+use avro_ipc::schema::{Plan, Schema};
+use avro_ipc::{Avro, DataError};
+
+/// Reads `bytes`, which were written with the schema `writer`, as a `T`.
+pub(crate) fn resolve<T: Avro>(writer: &str, bytes: &[u8]) -> Result<T, DataError> {
+    resolve_from(&Schema::parse(writer).unwrap(), bytes)
+}
+
+/// Writes `value` with its own schema and reads it as a `T`.
+pub(crate) fn evolve<T: Avro, W: Avro>(value: &W) -> Result<T, DataError> {
+    resolve_from(&W::schema(), &codec::to_vec(value).unwrap())
+}
+
+fn resolve_from<T: Avro>(writer: &Schema, bytes: &[u8]) -> Result<T, DataError> {
+    let mut input = Decoder::from_slice(bytes, DecodeLimits::default());
+    let value = input.read(Some(&Plan::new(writer, &T::schema())))?;
+    assert_eq!(input.remaining(), 0);
+    Ok(value)
+}
+
+/// Encodes `value`, and checks that both codecs read the bytes back.
+pub(crate) fn round_trip<T: Avro + Debug + PartialEq>(value: &T) -> Vec<u8> {
+    let (bytes, schema) = (codec::to_vec(value).unwrap(), T::schema());
+    assert_eq!(&codec::from_slice::<T>(&bytes).unwrap(), value);
+    let dynamic =
+        Value::read(&mut Decoder::from_slice(&bytes, DecodeLimits::default()), &schema, None)
+            .unwrap();
+    assert_eq!(written(|out| dynamic.write(out, &schema).unwrap()), bytes);
+    bytes
+}
+
+pub(crate) fn written(write: impl FnOnce(&mut Encoder)) -> Vec<u8> {
+    let mut out = Encoder::new();
+    write(&mut out);
+    out.into_vec()
+}
+
+pub(crate) fn longs(values: &[i64]) -> Vec<u8> {
+    written(|out| values.iter().for_each(|&value| out.long(value)))
+}
