@@ -1,0 +1,98 @@
+//! Sets of endpoints that change while a channel is in use.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use avro_ipc::{Error, ErrorKind};
+
+use super::Connector;
+use super::dialer::Route;
+use super::endpoint::Endpoint;
+use super::pool::Pool;
+use crate::address::{Address, Place};
+use crate::settings::invalid;
+use crate::socket::within;
+
+const DNS_INTERVAL: Duration = Duration::from_secs(10);
+/// The interval while an endpoint is down, when the name has probably moved.
+const DNS_INTERVAL_WHILE_FAILING: Duration = Duration::from_secs(1);
+
+/// Changes the servers that a channel from [`Connector::balance_changing`] calls.
+#[derive(Clone)]
+pub struct Endpoints {
+    pub(super) connector: Connector,
+    pub(super) pool: Weak<Pool>,
+}
+
+impl Endpoints {
+    /// Replaces the set. Endpoints that stay keep their connections, and calls in flight on
+    /// those that go still finish.
+    ///
+    /// # Errors
+    /// Fails, and changes nothing, if a URL cannot be used.
+    pub fn set(&self, urls: impl IntoIterator<Item: AsRef<str>>) -> Result<(), Error> {
+        let addresses =
+            urls.into_iter().map(|url| url.as_ref().parse()).collect::<Result<Vec<_>, _>>()?;
+        self.update(addresses.into_iter().map(|address| (address, self.connector.named_route())))
+    }
+
+    fn update(&self, wanted: impl Iterator<Item = (Address, Route)>) -> Result<(), Error> {
+        let Some(pool) = self.pool.upgrade() else { return Ok(()) };
+        let current = pool.endpoints();
+        let keep_or_make = |(address, route): (Address, Route)| {
+            let same = |endpoint: &&Arc<Endpoint>| match (&endpoint.dialer.route, &route) {
+                (Route::Pinned(old), Route::Pinned(new)) => old == new,
+                _ => endpoint.dialer.address == address,
+            };
+            match current.iter().find(same) {
+                Some(endpoint) => Ok(endpoint.clone()),
+                None => self.connector.endpoint(address, route),
+            }
+        };
+        pool.replace(wanted.map(keep_or_make).collect::<Result<_, _>>()?);
+        Ok(())
+    }
+
+    /// Makes the set all the addresses of a name. An answer without any changes nothing.
+    pub(super) async fn resolve(&self, address: &Address) -> Result<(), Error> {
+        let Place::Tcp { host, port } = &address.place else {
+            return Err(invalid(format!("{address} has no name to resolve")));
+        };
+        let lookup = (self.connector.resolver)(host.clone(), *port);
+        let unresolved = |cause| {
+            Error::caused_by(ErrorKind::Connection, format!("cannot resolve {host}"), cause)
+                .unsent()
+        };
+        let limit = self.connector.limits.connect_timeout;
+        let found =
+            within(limit, "connect_timeout", "the lookup", lookup).await.map_err(unresolved)?;
+        if found.is_empty() {
+            return Err(unresolved(std::io::Error::other("the name has no address")));
+        }
+        self.update(found.into_iter().map(|found| (address.clone(), Route::Pinned(found))))
+    }
+
+    /// Keeps resolving the name until the channel is dropped.
+    pub(super) async fn follow(self, address: Address) {
+        let mut waited = Duration::ZERO;
+        loop {
+            tokio::time::sleep(DNS_INTERVAL_WHILE_FAILING).await;
+            waited += DNS_INTERVAL_WHILE_FAILING;
+            let Some(endpoints) = self.pool.upgrade().map(|pool| pool.endpoints()) else { return };
+            if endpoints.into_iter().any(|endpoint| endpoint.is_failing()) || waited >= DNS_INTERVAL
+            {
+                waited = Duration::ZERO;
+                if let Err(error) = self.resolve(&address).await {
+                    tracing::warn!(target: "avro_ipc", %error, "keeping the last known addresses");
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Endpoints {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoints").finish_non_exhaustive()
+    }
+}

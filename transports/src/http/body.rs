@@ -1,0 +1,80 @@
+//! Reading the one message in an HTTP body.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+
+use avro_ipc::{Error, Limits};
+use bytes::{Buf, Bytes};
+use hyper::body::Body;
+use tower::BoxError;
+
+use crate::framing::{Allowance, Deframer, Framing};
+use crate::socket::nonsense;
+use crate::stall::Stall;
+
+/// Java ends some bodies with a second terminator. More than this behind a message is not read.
+const MAX_TRAILING: usize = 1024;
+
+pub(super) enum Unread {
+    /// The message is over a limit.
+    Refused(Error),
+    /// The body is malformed (`InvalidData`), stalled (`TimedOut`) or cut off.
+    Broken(io::Error),
+}
+
+pub(super) async fn read_message<B>(
+    body: B,
+    limits: &Limits,
+    allowance: Option<Allowance>,
+) -> Result<Bytes, Unread>
+where
+    B: Body<Error: Into<BoxError>>,
+{
+    let mut body = pin!(body);
+    let mut deframer = Deframer::new(Framing::Plain, limits.max_message_size, allowance);
+    let mut stall = Stall::new(limits.stall_timeout);
+    let frame = loop {
+        let chunk = next_chunk(body.as_mut(), &mut stall, deframer.progress()).await;
+        let unterminated =
+            || nonsense("the body is not one framed Avro message that ends in a zero length");
+        deframer
+            .feed(chunk.and_then(|chunk| chunk.ok_or_else(unterminated)).map_err(Unread::Broken)?);
+        if let Some(frame) = deframer.next().map_err(Unread::Broken)? {
+            break frame;
+        }
+    };
+    if let Some(refusal) = frame.refusal {
+        return Err(Unread::Refused(refusal));
+    }
+    // The connection is only used again if the body is read to its end.
+    let mut trailing = 0;
+    while trailing <= MAX_TRAILING
+        && !body.is_end_stream()
+        && let Ok(Some(chunk)) = next_chunk(body.as_mut(), &mut stall, deframer.progress()).await
+    {
+        trailing += chunk.len().max(1);
+    }
+    Ok(frame.bytes)
+}
+
+async fn next_chunk<B>(
+    mut body: Pin<&mut B>,
+    stall: &mut Stall,
+    progress: u64,
+) -> io::Result<Option<Bytes>>
+where
+    B: Body<Error: Into<BoxError>>,
+{
+    poll_fn(|cx| match body.as_mut().poll_frame(cx) {
+        Poll::Pending => stall.poll(cx, progress, "an incoming message").map(Err),
+        Poll::Ready(frame) => {
+            Poll::Ready(frame.transpose().map_err(io::Error::other).map(|frame| {
+                let data = frame?.into_data();
+                Some(data.map(|mut data| data.copy_to_bytes(data.remaining())).unwrap_or_default())
+            }))
+        }
+    })
+    .await
+}

@@ -1,0 +1,179 @@
+//! The server's side, from the outside in.
+//!
+//! A [`Server`] accepts sockets from its listeners. A `Port` takes each through TLS, compression
+//! and SASL, and a `Connection` then reads its calls, has `Handlers` run them, and writes `Replies`.
+
+mod builder;
+mod connection;
+mod handlers;
+mod listener;
+mod pace;
+mod port;
+mod replies;
+mod write_stall;
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use avro_ipc::wire::ServerHandshake;
+use avro_ipc::{Error, ErrorKind, Responder};
+use futures_util::StreamExt;
+use futures_util::stream::{BoxStream, SelectAll};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+pub use self::builder::ServerBuilder;
+use self::listener::{Accepted, Incoming};
+use self::pace::Pace;
+use self::port::Port;
+use crate::framing::Allowance;
+
+/// How long a stopping server keeps a quiet connection open for calls already on their way.
+pub(crate) const GRACE: Duration = Duration::from_millis(100);
+/// The pause after an accept error, such as running out of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// One or more bound addresses, ready to serve a service.
+pub struct Server {
+    settings: ServerBuilder,
+    listeners: Vec<(Arc<Port>, Incoming)>,
+}
+
+/// What all the connections of a server share.
+pub(crate) struct Shared {
+    pub(crate) handshake: Arc<ServerHandshake>,
+    pub(crate) allowance: Allowance,
+    pace: Pace,
+}
+
+impl Shared {
+    pub(crate) fn new(responder: Responder, limits: avro_ipc::Limits) -> Arc<Self> {
+        let pace = Pace::new(responder.protocol().messages().len());
+        let handshake = Arc::new(ServerHandshake::new(responder, limits));
+        Arc::new(Self { handshake, allowance: Allowance::new(limits.max_unfinished_bytes), pace })
+    }
+}
+
+impl Server {
+    /// Listens at `url` with the default settings. Port 0 takes any free port.
+    ///
+    /// # Errors
+    /// Fails if the URL is not valid or its address cannot be bound.
+    pub async fn bind(url: impl AsRef<str>) -> Result<Self, Error> {
+        Self::builder().bind(url).await
+    }
+
+    /// Settings for a server: TLS, limits, or a listener of your own.
+    pub fn builder() -> ServerBuilder {
+        ServerBuilder::default()
+    }
+
+    /// Listens at one more URL, with the same settings. The limits cover all of them together.
+    ///
+    /// # Errors
+    /// Fails if the URL is not valid or its address cannot be bound.
+    pub async fn also_bind(mut self, url: impl AsRef<str>) -> Result<Self, Error> {
+        let (address, incoming) = listener::bind(url.as_ref().parse()?).await?;
+        self.listeners.push((self.settings.port(address)?, incoming));
+        Ok(self)
+    }
+
+    /// The first URL that the server listens at, with its real port.
+    pub fn url(&self) -> &str {
+        &self.listeners[0].0.url
+    }
+
+    /// All the URLs that the server listens at, with their real ports.
+    pub fn urls(&self) -> impl Iterator<Item = &str> {
+        self.listeners.iter().map(|(port, _)| &*port.url)
+    }
+
+    /// Serves until the future is dropped, which closes every connection at once.
+    ///
+    /// # Errors
+    /// Fails if TLS is set up but none of the URLs uses it.
+    pub async fn serve(self, service: impl Into<Responder>) -> Result<(), Error> {
+        self.run(service.into(), std::future::pending()).await
+    }
+
+    /// Serves until `shutdown` completes. Then it stops listening, answers every call and runs
+    /// every one-way call that it has received, and returns.
+    ///
+    /// # Errors
+    /// Fails as [`serve`](Self::serve) does, or with a timeout if calls are still running at
+    /// `Limits::drain_timeout`; their connections are then closed.
+    pub async fn serve_until(
+        self,
+        service: impl Into<Responder>,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        self.run(service.into(), shutdown).await
+    }
+
+    async fn run(
+        self,
+        responder: Responder,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        self.settings.check_tls_is_used(self.listeners.iter().map(|(port, _)| &port.address))?;
+        let limits = self.settings.limits;
+        let shared = Shared::new(responder, limits);
+        let stop = CancellationToken::new();
+        let mut connections = JoinSet::new();
+        let mut incoming = merge(self.listeners);
+        let mut shutdown = std::pin::pin!(shutdown);
+        loop {
+            let has_room = connections.len() < limits.max_connections;
+            tokio::select! {
+                () = &mut shutdown => break,
+                _ = connections.join_next(), if !connections.is_empty() => {}
+                accepted = incoming.next(), if has_room && !incoming.is_empty() => match accepted {
+                    Some((port, Ok((socket, peer)))) => {
+                        connections.spawn(port.serve(socket, peer, shared.clone(), stop.child_token()));
+                    }
+                    Some((_, Err(error))) => pause_after(&error).await,
+                    None => {}
+                },
+            }
+            if incoming.is_empty() && connections.is_empty() {
+                break;
+            }
+        }
+        drop(incoming);
+        stop.cancel();
+        let drain = async {
+            while connections.join_next().await.is_some() {}
+            shared.handshake.finish_detached().await;
+        };
+        tokio::time::timeout(limits.drain_timeout, drain).await.map_err(|_| {
+            let limit = limits.drain_timeout;
+            let text = format!("calls were still running after {limit:?} (Limits::drain_timeout)");
+            Error::new(ErrorKind::Timeout, text)
+        })
+    }
+}
+
+fn merge(
+    listeners: Vec<(Arc<Port>, Incoming)>,
+) -> SelectAll<BoxStream<'static, (Arc<Port>, Accepted)>> {
+    let tag = |(port, sockets): (Arc<Port>, Incoming)| {
+        sockets.map(move |socket| (port.clone(), socket)).boxed()
+    };
+    listeners.into_iter().map(tag).collect()
+}
+
+async fn pause_after(error: &io::Error) {
+    use io::ErrorKind::{ConnectionAborted, ConnectionReset};
+    // These concern one client, who has already left.
+    if !matches!(error.kind(), ConnectionAborted | ConnectionReset) {
+        tracing::error!(target: "avro_ipc", %error, "cannot accept a connection; trying again");
+        tokio::time::sleep(ACCEPT_PAUSE).await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Server").field(&self.urls().collect::<Vec<_>>()).finish()
+    }
+}
