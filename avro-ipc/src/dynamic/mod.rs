@@ -19,6 +19,7 @@
 
 mod annotated;
 mod branch;
+mod client;
 mod fit;
 mod json;
 mod misfit;
@@ -30,10 +31,13 @@ mod scalar;
 mod serde_from_value;
 #[cfg(feature = "serde")]
 mod serde_to_value;
+mod server;
 mod typed;
 mod value;
 mod write;
 
+pub use client::{DynamicClient, find_message};
 pub use named::{Fixed, Record, Symbol};
 pub use sample::Sampler;
+pub use server::{DynamicServer, HandlerError, Invocation};
 pub use value::Value;

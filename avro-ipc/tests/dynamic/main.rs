@@ -7,6 +7,7 @@ mod json;
 mod logical;
 mod properties;
 mod random_schemas;
+mod rpc;
 mod samples;
 #[cfg(feature = "serde")]
 mod serde_types;

@@ -1,0 +1,125 @@
+//! A server that needs no generated code.
+
+use std::sync::Arc;
+
+use super::{Record, Value};
+use crate::schema::{Message, Protocol};
+use crate::{Context, DataError, Error, Reply, Request, Responder, SystemError};
+
+/// Answers every message of a protocol with one async closure. Serve it as you would a generated
+/// server.
+#[derive(Clone, Debug)]
+pub struct DynamicServer(Responder);
+
+impl DynamicServer {
+    /// A server that hands each call to `handler`.
+    ///
+    /// What the handler returns is [fitted](Value::fit) to the message's response; for a one-way
+    /// message that is `Null`. A value that does not fit fails the call with a system error.
+    pub fn new<H, F>(protocol: Protocol, handler: H) -> Self
+    where
+        H: Fn(Invocation) -> F + Send + Sync + 'static,
+        F: Future<Output = Result<Value, HandlerError>> + Send + 'static,
+    {
+        let own = protocol.clone();
+        Self(Responder::new(protocol, move |mut request| {
+            let schema = own.messages()[request.message_index()].request();
+            let started =
+                request.read(|input, plan| Value::read(input, schema, plan)).map(|parameters| {
+                    let request = Arc::new(request);
+                    (handler(Invocation { request: request.clone(), parameters }), request)
+                });
+            Box::pin(async move {
+                let (handling, request) = started?;
+                let outcome = handling.await;
+                answer(Arc::unwrap_or_clone(request), outcome)
+            })
+        }))
+    }
+
+    /// Wraps the handler in a tower layer.
+    pub fn layer(self, layer: impl crate::layer::RpcLayer) -> Responder {
+        self.0.layer(layer)
+    }
+}
+
+impl From<DynamicServer> for Responder {
+    fn from(server: DynamicServer) -> Self {
+        server.0
+    }
+}
+
+fn answer(request: Request, outcome: Result<Value, HandlerError>) -> Result<Reply, Error> {
+    match outcome {
+        Ok(response) => {
+            let schema = request.message().response().clone();
+            request.reply(|out| response.write(out, &schema))
+        }
+        Err(HandlerError::Declared(error)) => {
+            let schema = request.message().errors().clone();
+            request.throw(|out| match error.fit(&schema)? {
+                declared @ Value::Record(_) => declared.write(out, &schema),
+                _ => Err(DataError::invalid("a declared error must be a record")),
+            })
+        }
+        Err(HandlerError::System(error)) => request.fail(error),
+    }
+}
+
+/// One call, as the handler of a [`DynamicServer`] gets it.
+#[derive(Debug)]
+pub struct Invocation {
+    request: Arc<Request>,
+    parameters: Value,
+}
+
+impl Invocation {
+    /// The message that was called, as the server's protocol has it.
+    pub fn message(&self) -> &Message {
+        self.request.message()
+    }
+
+    /// The parameters, as a record that has been resolved to the server's protocol.
+    pub fn parameters(&self) -> &Value {
+        &self.parameters
+    }
+
+    /// Takes the parameters.
+    pub fn into_parameters(self) -> Value {
+        self.parameters
+    }
+
+    /// The call's metadata, deadline, peer and extensions.
+    pub fn context(&self) -> &Context {
+        self.request.context()
+    }
+}
+
+/// How the handler of a [`DynamicServer`] fails. `?` turns any error into a system error, which is
+/// logged and reaches the client as a fixed text.
+#[derive(Debug)]
+pub enum HandlerError {
+    /// An error that the message declares, as a value of its union of errors.
+    Declared(Value),
+    /// Any other failure.
+    System(SystemError),
+}
+
+impl HandlerError {
+    /// The declared error with this full or short name.
+    pub fn declared(name: &str, fields: Value) -> Self {
+        Self::Declared(Value::object([(name, fields)]))
+    }
+}
+
+impl From<Record> for HandlerError {
+    fn from(error: Record) -> Self {
+        Self::Declared(error.into())
+    }
+}
+
+impl<E: Into<SystemError>> From<E> for HandlerError {
+    fn from(error: E) -> Self {
+        Self::System(error.into())
+    }
+}
