@@ -62,19 +62,34 @@ impl Loader {
 
     /// Parses Avro IDL. Its imports are looked for in the include directories.
     pub fn parse_idl(&self, text: &str) -> Result<Document, ParseError> {
-        self.parse(text, Form::Idl)
+        self.parse([text], Form::Idl)
     }
 
     /// Parses the JSON of a schema or a protocol.
     pub fn parse_json(&self, text: &str) -> Result<Document, ParseError> {
-        self.parse(text, Form::Json)
+        self.parse([text], Form::Json)
     }
 
-    fn parse(&self, text: &str, form: Form) -> Result<Document, ParseError> {
+    /// Parses JSON texts that may use each other's types, in any order.
+    pub fn parse_all_json<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Document, ParseError> {
+        self.parse(texts, Form::Json)
+    }
+
+    fn parse<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a str>,
+        form: Form,
+    ) -> Result<Document, ParseError> {
         let mut session = Session::new(self);
-        session.sources.push(Source { path: None, text: text.into() });
-        let declared = session.parse(0, form).map_err(|fault| session.locate(fault))?;
-        session.finish(vec![declared])
+        let mut declared = Vec::new();
+        for (source, text) in (0..).zip(texts) {
+            session.sources.push(Source { path: None, text: text.into() });
+            declared.push(session.parse(source, form).map_err(|fault| session.locate(fault))?);
+        }
+        session.finish(declared)
     }
 }
 
