@@ -1,0 +1,66 @@
+//! Lets one reader or writer serve both typed and dynamic values.
+
+use avro_ipc::codec::{Decoder, Encoder};
+use avro_ipc::dynamic::Value;
+use avro_ipc::schema::{Plan, Schema};
+use avro_ipc::{Avro, DataError};
+
+/// How to write a `T`, and with which schema.
+pub(crate) struct Encoding<T> {
+    pub(crate) schema: Schema,
+    write: fn(&T, &mut Encoder, &Schema) -> Result<(), DataError>,
+}
+
+impl<T: Avro> Encoding<T> {
+    pub(crate) fn typed() -> Self {
+        Self { schema: T::schema(), write: |value, out, _| value.encode(out) }
+    }
+}
+
+impl Encoding<Value> {
+    pub(crate) fn dynamic(schema: &Schema) -> Self {
+        Self { schema: schema.clone(), write: Value::write }
+    }
+}
+
+impl<T> Encoding<T> {
+    #[inline]
+    pub(crate) fn write(&self, value: &T, out: &mut Encoder) -> Result<(), DataError> {
+        (self.write)(value, out, &self.schema)
+    }
+}
+
+/// How to read a `T`.
+pub(crate) struct Decoding<T> {
+    /// `None` reads each value as it was written.
+    pub(crate) reader: Option<Schema>,
+    read: fn(&mut Decoder<'_>, &Schema, Option<&Plan>) -> Result<T, DataError>,
+}
+
+impl<T: Avro> Decoding<T> {
+    pub(crate) fn typed() -> Self {
+        Self { reader: Some(T::schema()), read: |input, _, plan| input.read(plan) }
+    }
+}
+
+impl Decoding<Value> {
+    pub(crate) fn dynamic(reader: Option<&Schema>) -> Self {
+        Self { reader: reader.cloned(), read: Value::read }
+    }
+}
+
+impl<T> Decoding<T> {
+    pub(crate) fn plan(&self, writer: &Schema) -> Plan {
+        Plan::new(writer, self.reader.as_ref().unwrap_or(writer))
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, input: &mut Decoder<'_>, plan: &Plan) -> Result<T, DataError> {
+        (self.read)(input, plan.reader(), (!plan.is_same()).then_some(plan))
+    }
+}
+
+/// Whether data of either schema is, byte for byte and in meaning, data of the other.
+pub(crate) fn interchangeable(one: &Schema, other: &Schema) -> bool {
+    one.canonical_form() == other.canonical_form() && Plan::new(one, other).is_same()
+}

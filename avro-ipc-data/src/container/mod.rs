@@ -1,0 +1,56 @@
+//! Object container files: a schema, then compressed blocks of records.
+//!
+//! Reading and writing hold one block in memory, whatever the size of the file. Both block the
+//! thread; in an async program, run them in `spawn_blocking`.
+//!
+//! ```
+//! use avro_ipc_data::container::{Reader, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new())?;
+//! writer.write(&7i32)?;
+//! let file = writer.finish()?;
+//!
+//! let numbers: Vec<f64> = Reader::new(&file[..])?.records().collect::<Result<_, _>>()?;
+//! assert_eq!(numbers, [7.0]);
+//! # Ok::<(), avro_ipc_data::Error>(())
+//! ```
+
+mod append;
+mod blocks;
+mod codec;
+mod compression;
+mod header;
+mod input;
+mod reader;
+mod writer;
+
+use avro_ipc::codec::DecodeLimits;
+pub use codec::Codec;
+pub use reader::{Reader, Records};
+pub use writer::{WriteOptions, Writer};
+
+/// The random bytes that follow the header and every block.
+type Marker = [u8; MARKER_LEN];
+const MARKER_LEN: usize = 16;
+
+/// Limits on reading a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The size of a block, before and after decompression. The default is 64 MiB.
+    pub max_block_bytes: usize,
+    /// The size of the header, which holds the schema and the metadata. The default is 4 MiB.
+    pub max_header_bytes: usize,
+    /// The limits on each record. `max_depth` also bounds the schema, and `max_empty_items` the
+    /// records in a block if they have zero width.
+    pub record: DecodeLimits,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_block_bytes: 64 << 20,
+            max_header_bytes: 4 << 20,
+            record: DecodeLimits::default(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The error of container files and framed messages.
+
+use std::{fmt, io};
+
+use avro_ipc::DataError;
+use avro_ipc::codec::DataErrorKind;
+
+/// Why a file or message could not be read or written. Its text holds the whole cause.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    cause: String,
+    offset: Option<u64>,
+    io: Option<io::Error>,
+}
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The underlying reader or writer failed.
+    Io,
+    /// The input is truncated or corrupt, or is not of this format.
+    Malformed,
+    /// The data was written with a schema that does not resolve, or a file has another schema.
+    Incompatible,
+    /// The input exceeds a limit.
+    Limit,
+    /// A value does not fit its schema, or a setting is wrong.
+    Invalid,
+    /// The codec is unknown, or its feature is off.
+    UnsupportedCodec,
+    /// A message names a schema that the deserializer does not have.
+    UnknownSchema,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
+        Self(Box::new(Details { kind, cause: cause.to_string(), offset: None, io: None }))
+    }
+
+    pub(crate) fn malformed(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Malformed, cause)
+    }
+
+    /// Says which part of a file, starting at `offset`, is at fault.
+    pub(crate) fn within(mut self, part: impl fmt::Display, offset: u64) -> Self {
+        self.0.cause = format!("{part} at byte {offset}: {}", self.0.cause);
+        self.0.offset = Some(offset);
+        self
+    }
+
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Where the faulty block or header starts in its file. Cut there, the file is whole.
+    pub fn offset(&self) -> Option<u64> {
+        self.0.offset
+    }
+
+    /// The underlying error, for [`ErrorKind::Io`].
+    pub fn io(&self) -> Option<&io::Error> {
+        self.0.io.as_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let mut converted = Self::new(ErrorKind::Io, &error);
+        converted.0.io = Some(error);
+        converted
+    }
+}
+
+impl From<DataError> for Error {
+    fn from(error: DataError) -> Self {
+        let kind = match error.kind() {
+            DataErrorKind::Malformed => ErrorKind::Malformed,
+            DataErrorKind::Incompatible => ErrorKind::Incompatible,
+            DataErrorKind::Limit => ErrorKind::Limit,
+            DataErrorKind::Invalid => ErrorKind::Invalid,
+        };
+        Self::new(kind, error)
+    }
+}
+
+/// The start of untrusted text, safe to print.
+pub(crate) fn excerpt(bytes: &[u8], limit: usize) -> String {
+    let shown = String::from_utf8_lossy(&bytes[..bytes.len().min(limit)]);
+    let escaped = shown.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'");
+    if bytes.len() > limit { escaped + "..." } else { escaped }
+}

@@ -1,0 +1,25 @@
+//! A client for the Confluent Schema Registry's REST API, and for the Kafka messages that use it.
+//!
+//! ```no_run
+//! use avro_ipc_data::registry::Client;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let registry = Client::new("http://127.0.0.1:8081")?;
+//! let bytes = registry.serializer::<String>("greetings-value").await?.serialize(&"hi".into())?;
+//! let greeting: String = registry.deserializer().deserialize(&bytes).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod client;
+mod error;
+mod http;
+mod kafka;
+mod settings;
+mod types;
+
+pub use client::Client;
+pub use error::{Error, ErrorKind};
+pub use kafka::Deserializer;
+pub use settings::ClientBuilder;
+pub use types::{Definition, Reference, Registered, Verdict, Version};
