@@ -164,7 +164,7 @@ impl Request {
 #[inline]
 pub(crate) fn message_at(protocol: &Protocol, index: usize) -> &Message {
     static PING_PROTOCOL: LazyLock<Protocol> = LazyLock::new(|| {
-        Protocol::parse(r#"{"protocol":"Ping","messages":{"":{"request":[],"response":"null"}}}"#)
+        Protocol::parse(r#"{"protocol":"Ping","messages":{"ping":{"request":[],"response":"null"}}}"#)
             .expect("the ping protocol is valid")
     });
     protocol.messages().get(index).unwrap_or_else(|| &PING_PROTOCOL.messages()[0])

@@ -132,7 +132,7 @@ pub(super) fn write_request(
         (TIMEOUT_KEY, digits.format(millis).as_bytes())
     });
     request.context.metadata.write(out, timeout);
-    out.string(message.name());
+    out.string(if request.index == PING { "" } else { message.name() });
     let written = request.payload.write(out, &request.pairing, request.index, Part::Request);
     written.map_err(Error::unsent)?;
     match out.len() - start {

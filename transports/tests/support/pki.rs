@@ -1,0 +1,53 @@
+//! A throw-away certificate authority.
+
+use std::sync::LazyLock;
+
+use avro_ipc_transports::{ClientTls, ServerTls};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+/// The authority that the tests trust.
+pub static TRUSTED: LazyLock<Authority> = LazyLock::new(|| Authority::new("trusted"));
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+pub struct Identity {
+    pub certificate: String,
+    pub key: String,
+    pub der: Vec<u8>,
+}
+
+impl Authority {
+    pub fn new(name: &str) -> Self {
+        let mut parameters = CertificateParams::default();
+        parameters.distinguished_name.push(DnType::CommonName, name);
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Self(CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    pub fn issue(&self, name: &str) -> Identity {
+        self.issue_until(name, 4000)
+    }
+
+    pub fn issue_until(&self, name: &str, year: i32) -> Identity {
+        let mut parameters = CertificateParams::new([name.to_owned()]).unwrap();
+        parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
+        let key = KeyPair::generate().unwrap();
+        let signed = parameters.signed_by(&key, &self.0).unwrap();
+        Identity { certificate: signed.pem(), key: key.serialize_pem(), der: signed.der().to_vec() }
+    }
+
+    /// Settings that trust only this authority.
+    pub fn client(&self) -> ClientTls {
+        ClientTls::new().ca_pem(self.pem()).unwrap()
+    }
+}
+
+impl Identity {
+    pub fn server(&self) -> ServerTls {
+        ServerTls::from_pem(&self.certificate, &self.key).unwrap()
+    }
+}
