@@ -7,6 +7,7 @@ mod build_cost;
 mod callers;
 mod catalog;
 mod chart;
+mod command_line;
 mod driver;
 mod handler;
 mod java;
@@ -42,6 +43,7 @@ pub fn main(systems: &dyn Systems) -> Result<()> {
         Command::Codec(options) => driver::run(Suite::Codec, &options),
         Command::Shapes(options) => driver::run(Suite::Shapes, &options),
         Command::Load(options) => driver::run(Suite::Load, &options),
+        Command::Cli { program } => command_line::run(&program),
         Command::Build { count_only } => build_cost::run(count_only),
         Command::Report { files, chart } => report::run(&files, chart.as_deref()),
         Command::Serve(role) => worker::serve(systems, &role),

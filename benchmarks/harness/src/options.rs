@@ -22,6 +22,11 @@ pub(crate) enum Command {
     Shapes(Options),
     /// Callers, connections, payload sizes, transports, layers and mixed pairs with Java
     Load(Options),
+    /// The rate of `avro-ipc load` beside the typed client's, and the time of `avro-ipc describe`
+    Cli {
+        /// A release build of the `avro-ipc` program
+        program: PathBuf,
+    },
     /// The dependencies and clean build time of a minimal service, beside tonic's
     Build {
         /// Count the dependencies and build nothing

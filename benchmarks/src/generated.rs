@@ -1,0 +1,87 @@
+//! The shop through code generated from its protocol files.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::Result;
+use avro_ipc::{Bytes, Context, Responder, SystemError};
+use benchmark_harness::Handler;
+use benchmark_harness::sample::{EMAIL, NAME};
+
+pub(crate) use shop::{Order, ShopClient};
+use shop::{Shop, ShopServer, User};
+
+mod shop {
+    avro_ipc::include_protocol!("protocols/shop.avpr");
+}
+
+mod older {
+    avro_ipc::include_protocol!("protocols/older.avdl");
+}
+
+pub(crate) mod newer {
+    avro_ipc::include_protocol!("protocols/newer.avdl");
+}
+
+/// The reply to this `get` has, as its id, the number of notes since the last such call.
+const COUNT_NOTES: i64 = -1;
+
+type Answer<T> = Result<T, SystemError>;
+
+struct Service {
+    handler: Handler,
+    notes: AtomicU64,
+}
+
+pub(crate) fn service(handler: Handler) -> Responder {
+    ShopServer::new(Service { handler, notes: AtomicU64::new(0) }).into()
+}
+
+impl Shop for Service {
+    async fn get(&self, _: &Context, id: i64) -> Answer<User> {
+        self.handler.run().await;
+        let id = if id == COUNT_NOTES { self.notes.swap(0, Relaxed) as i64 } else { id };
+        Ok(User { id, name: NAME.into(), email: Some(EMAIL.into()) })
+    }
+
+    async fn order(&self, _: &Context, order: Order) -> Answer<Order> {
+        Ok(order)
+    }
+
+    async fn blob(&self, _: &Context, data: Bytes) -> Answer<Bytes> {
+        Ok(data)
+    }
+
+    async fn note(&self, _: &Context, _: i64) {
+        self.notes.fetch_add(1, Relaxed);
+    }
+}
+
+struct OlderService;
+
+pub(crate) fn older_service() -> Responder {
+    older::ShopServer::new(OlderService).into()
+}
+
+impl older::Shop for OlderService {
+    async fn get(&self, _: &Context, id: i64) -> Answer<older::User> {
+        Ok(older::User { id, name: NAME.into(), email: Some(EMAIL.into()) })
+    }
+
+    async fn order(&self, _: &Context, order: older::Order) -> Answer<older::Order> {
+        Ok(order)
+    }
+}
+
+crate::typed::caller! {
+    async fn blob(&mut self, data: &Bytes) -> Result<Bytes> {
+        Ok(self.0.blob(data.clone()).await?)
+    }
+
+    async fn note(&mut self, number: i64) -> Result<()> {
+        Ok(self.0.note(number).await?)
+    }
+
+    async fn take_notes(&mut self) -> Result<u64> {
+        Ok(self.0.get(COUNT_NOTES).await?.id.try_into()?)
+    }
+}

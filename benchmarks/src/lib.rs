@@ -1,1 +1,0 @@
-//! Benchmarks of avro-ipc beside its rivals.
