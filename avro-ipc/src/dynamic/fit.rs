@@ -31,7 +31,6 @@ impl Value {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
     Rust,
-    #[cfg_attr(not(feature = "serde"), expect(dead_code))]
     Serde,
     PlainJson,
     AvroJson,

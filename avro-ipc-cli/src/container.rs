@@ -1,0 +1,47 @@
+//! Container files where a command expects a schema or a single value.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use avro_ipc::dynamic::Value;
+use avro_ipc::schema::Schema;
+use avro_ipc_data::container::Reader;
+
+use crate::console::{Console, metadata_json};
+use crate::failure::{About, Failure, Outcome};
+
+/// Goes by the first bytes, whatever the name. A pipe would lose them, so it is never one.
+pub(crate) fn is_container(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"Obj\x01"
+}
+
+fn open(path: &Path) -> Outcome<Reader<File>> {
+    Reader::open(path).about(path.display())
+}
+
+pub(crate) fn schema(path: &Path) -> Outcome<Schema> {
+    Ok(open(path)?.schema().clone())
+}
+
+/// Hands each fact about the file to `show`. Those of the header come before any damage is met.
+pub(crate) fn describe(path: &Path, show: impl Fn(&str, String) -> Outcome) -> Outcome {
+    let reader = open(path)?;
+    show("codec", reader.codec().to_string())?;
+    let metadata = reader.metadata().iter().map(|(key, value)| (key.as_str(), value.as_slice()));
+    show("metadata", metadata_json(metadata).to_string())?;
+    show("records", reader.count_records().about(path.display())?.to_string())
+}
+
+pub(crate) fn first_record(path: &Path, schema: &Schema, console: &Console) -> Outcome<Value> {
+    let mut records = open(path)?.values_as(schema);
+    let first =
+        records.next().ok_or_else(|| Failure::input("it has no records").about(path.display()))?;
+    if records.next().is_some() {
+        console.warn(format_args!("{}: only the first record is used", path.display()));
+    }
+    first.about(path.display())
+}

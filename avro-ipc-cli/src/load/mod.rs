@@ -1,0 +1,161 @@
+//! `avro-ipc load`: many calls of one message, and how fast they were.
+
+mod tally;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tokio::task::{JoinSet, LocalSet};
+use tokio::time::Instant;
+
+use self::tally::Tally;
+use crate::call::{Prepared, Target};
+use crate::connection::duration;
+use crate::console::Console;
+use crate::failure::Outcome;
+use crate::signal;
+
+const DEFAULT_COUNT: u64 = 10_000;
+const PROGRESS_STEPS: u64 = 1000;
+
+/// Call one message many times, and report throughput, errors and latency
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  avro-ipc load netty://localhost:65111 getUser '{\"userId\": 1001}' --duration 10s --concurrency 64")]
+pub(crate) struct Load {
+    /// Stop after this many calls [default: 10000, unless --duration is given]
+    #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+    /// Start no call after this long (500ms, 10s, 2m)
+    #[arg(short, long, value_name = "TIME", value_parser = duration)]
+    duration: Option<Duration>,
+    /// How many calls to keep in flight
+    #[arg(short, long, value_name = "CALLS", default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=65_536))]
+    concurrency: u32,
+    /// Start at most this many calls a second
+    #[arg(short, long, value_name = "CALLS", value_parser = rate)]
+    rate: Option<f64>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|rate| (0.001..f64::INFINITY).contains(rate))
+        .ok_or("expected a number from 0.001")
+}
+
+/// What the callers share. They are all on one thread, so a call costs no atomic operation here.
+struct Run {
+    call: Prepared,
+    count: u64,
+    duration: Duration,
+    rate: Option<f64>,
+    start: Instant,
+    started_calls: Cell<u64>,
+    tally: RefCell<Tally>,
+}
+
+impl Load {
+    pub(crate) async fn run(self, console: &Console) -> Outcome {
+        let call = self.target.prepare(console).await?;
+        // Connecting and the handshake are not part of the measurement.
+        call.client.as_ref().ping().await?;
+        let interrupted = signal::interruption()?;
+        let run = Rc::new(Run {
+            call,
+            count: self.count.unwrap_or(if self.duration.is_some() {
+                u64::MAX
+            } else {
+                DEFAULT_COUNT
+            }),
+            duration: self.duration.unwrap_or(Duration::MAX),
+            rate: self.rate,
+            start: Instant::now(),
+            started_calls: Cell::new(0),
+            tally: RefCell::new(Tally::new()),
+        });
+
+        let (thread, mut callers) = (LocalSet::new(), JoinSet::new());
+        for _ in 0..self.concurrency {
+            callers.spawn_local_on(run.clone().keep_calling(), &thread);
+        }
+        let bar = progress_bar(console);
+        tokio::select! {
+            _ = thread.run_until(callers.join_all()) => {}
+            () = run.show_progress(&bar) => {}
+            () = interrupted => {}
+        }
+        let elapsed = run.start.elapsed();
+        bar.finish_and_clear();
+
+        let tally = run.tally.borrow();
+        let printed = if self.json {
+            console.json(&tally.to_json(elapsed), false)
+        } else {
+            tally.print(elapsed, console)
+        };
+        tally.verdict().and(printed)
+    }
+}
+
+impl Run {
+    async fn keep_calling(self: Rc<Self>) {
+        let Prepared { client, message, parameters } = &self.call;
+        let mut now = Instant::now();
+        loop {
+            let number = self.started_calls.get();
+            let due = self
+                .rate
+                .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(number as f64 / rate));
+            let elapsed = now - self.start;
+            if number >= self.count || elapsed.max(due) >= self.duration {
+                // The last call has a whole interval too, or the report would exceed the rate.
+                return tokio::time::sleep_until(self.start + due.min(self.duration)).await;
+            }
+            self.started_calls.set(number + 1);
+            if due > elapsed {
+                tokio::time::sleep_until(self.start + due).await;
+                now = Instant::now();
+            }
+            let outcome = client.call(message.name(), parameters).await;
+            let sent = std::mem::replace(&mut now, Instant::now());
+            let failed = outcome.is_err();
+            self.tally.borrow_mut().record(now - sent, outcome.err());
+            if failed {
+                // A call that fails without waiting would otherwise keep the thread to itself.
+                tokio::task::yield_now().await;
+                now = Instant::now();
+            }
+        }
+    }
+
+    async fn show_progress(&self, bar: &ProgressBar) {
+        loop {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            let calls = self.tally.borrow().calls();
+            let share = (calls as f64 / self.count as f64)
+                .max(self.start.elapsed().div_duration_f64(self.duration));
+            bar.set_message(format!("{calls} calls"));
+            bar.set_position((share * PROGRESS_STEPS as f64) as u64);
+        }
+    }
+}
+
+fn progress_bar(console: &Console) -> ProgressBar {
+    let target = if console.err.is_terminal {
+        ProgressDrawTarget::stderr()
+    } else {
+        ProgressDrawTarget::hidden()
+    };
+    let style = ProgressStyle::with_template("{bar:40} {percent:>3}% {msg}")
+        .expect("the template is valid");
+    ProgressBar::with_draw_target(Some(PROGRESS_STEPS), target).with_style(style)
+}

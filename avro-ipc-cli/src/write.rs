@@ -1,0 +1,127 @@
+//! `avro-ipc write`: JSON lines as a container file.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
+
+use avro_ipc::dynamic::Value;
+use avro_ipc::schema::Schema;
+use avro_ipc_data::container::{Codec, WriteOptions, Writer};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::connection::key_value;
+use crate::console::Console;
+use crate::failure::{About, Failure, Outcome, Status};
+use crate::input::{self, Encoding};
+use crate::source::{Files, is_dash};
+
+/// Write JSON lines to a container file
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  avro-ipc write --schema sale.avsc --codec zstandard --out sales.avro < sales.jsonl")]
+pub(crate) struct Write {
+    /// A file with one JSON value on each line, or - for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// An .avsc, .avdl or container file with the records' schema
+    #[arg(short, long, value_name = "FILE")]
+    schema: PathBuf,
+    /// The file to write, or - for standard output; it is replaced only if every line is good
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+    /// How to compress the records
+    #[arg(long, value_name = "NAME", default_value = "null")]
+    #[arg(value_parser = PossibleValuesParser::new(Codec::ALL.map(Codec::name)).try_map(|name| name.parse::<Codec>()))]
+    codec: Codec,
+    /// Add an entry to the file's metadata
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = key_value)]
+    metadata: Vec<(String, String)>,
+    /// Add the records to an existing file, in its codec; a bad line leaves it as it was
+    #[arg(long, conflicts_with_all = ["codec", "metadata"])]
+    append: bool,
+    #[command(flatten)]
+    encoding: Encoding,
+    #[command(flatten)]
+    files: Files,
+}
+
+impl Write {
+    pub(crate) fn run(self, console: &Console) -> Outcome {
+        let schema = self.files.schema(&self.schema, console)?;
+        let name = self.out.display();
+        if self.append {
+            let file = File::options().read(true).write(true).open(&self.out).about(&name)?;
+            let length = file.metadata().about(&name)?.len();
+            let written = self.copy(Writer::append_dynamic(&file, &schema).about(&name)?);
+            written.or_else(|failure| file.set_len(length).about(&name).and(Err(failure)))
+        } else if is_dash(&self.out) {
+            if console.out.is_terminal {
+                return Err(Failure::input(
+                    "a container file is binary: redirect the output or name a file",
+                ));
+            }
+            self.create(&mut *console.out.lock(), &schema)
+        } else if self.out.exists() && !self.out.is_file() {
+            // A device or a pipe is written to, not replaced.
+            self.create(File::create(&self.out).about(&name)?, &schema)
+        } else {
+            let target = fs::canonicalize(&self.out).unwrap_or_else(|_| self.out.clone());
+            let draft = draft_of(&target).about(&name)?;
+            self.create(draft.as_file(), &schema)?;
+            draft.persist(target).map(drop).about(&name)
+        }
+    }
+
+    fn create(&self, output: impl io::Write, schema: &Schema) -> Outcome {
+        let options = WriteOptions::new().codec(self.codec);
+        let options = self
+            .metadata
+            .iter()
+            .fold(options, |options, (key, value)| options.metadata(key, &**value));
+        self.copy(options.dynamic(output, schema).map_err(|error| self.write_failure(&error))?)
+    }
+
+    fn copy(&self, mut writer: Writer<impl io::Write, Value>) -> Outcome {
+        let copied = self.copy_lines(&mut writer);
+        copied.and(writer.finish().map(drop).map_err(|error| self.write_failure(&error)))
+    }
+
+    fn copy_lines(&self, writer: &mut Writer<impl io::Write, Value>) -> Outcome {
+        let name = input::name(&self.input);
+        for (number, line) in (1u64..).zip(input::open(&self.input)?.lines()) {
+            let line = line.about(format_args!("{name}:{number}"))?;
+            let content = line.trim_start_matches('\u{feff}').trim_start();
+            if content.is_empty() || content.starts_with("//") {
+                continue;
+            }
+            let json = input::parse_json(&line).map_err(|error| {
+                let column = error.column().unwrap_or(1);
+                Failure::input(error.cause()).about(format_args!("{name}:{number}:{column}"))
+            })?;
+            let record = self
+                .encoding
+                .read(&json, writer.schema())
+                .about(format_args!("{name}:{number}"))?;
+            writer.write(&record).map_err(|error| self.write_failure(&error))?;
+        }
+        Ok(())
+    }
+
+    fn write_failure(&self, error: &avro_ipc_data::Error) -> Failure {
+        match error.io().map(io::Error::kind) {
+            Some(io::ErrorKind::BrokenPipe) => Failure::new(Status::OutputClosed, ""),
+            _ => Failure::input(error).about(self.out.display()),
+        }
+    }
+}
+
+/// A temporary file beside `target`, with its permissions or else those of any new file.
+fn draft_of(target: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let directory = target.parent().unwrap_or(target);
+    let draft = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
+    if let Ok(existing) = target.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    Ok(draft)
+}

@@ -1,0 +1,135 @@
+//! `cat` and `write`, and container files given to the other commands.
+
+use std::fs;
+
+use crate::program::{Output, Scratch, ZOE};
+
+fn write(scratch: &Scratch, out: &str, options: &[&str], lines: &str) -> Output {
+    scratch.run_with(
+        &[&["write", "--schema", "sale.avsc", "--out", out], options].concat(),
+        lines.as_bytes(),
+    )
+}
+
+#[test]
+fn every_codec_gives_the_lines_back() {
+    let scratch = Scratch::new();
+    let lines = scratch.read("sales.jsonl");
+    for codec in ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"] {
+        write(&scratch, "my sales", &["--codec", codec, "-m", "shop=7"], &lines).ok();
+        assert_eq!(scratch.run(&["cat", "my sales"]).ok(), lines);
+        let summary = scratch.run(&["describe", "my sales"]).ok();
+        let facts = format!("codec: {codec}\n  metadata: {{\"shop\":\"7\"}}\n  records: 2\n");
+        assert!(
+            summary.starts_with("schema acme.Sale\n") && summary.ends_with(&facts),
+            "{summary}"
+        );
+    }
+    assert_eq!(
+        scratch.run(&["describe", "my sales", "--json"]).ok(),
+        scratch.run(&["describe", "sale.avsc", "--json"]).ok()
+    );
+    write(&scratch, "other", &["--codec", "zip"], "").fails(2, "possible values: null, ");
+}
+
+#[test]
+fn lines_as_people_save_them_give_the_same_records() {
+    let scratch = Scratch::new();
+    let lines = scratch.read("sales.jsonl");
+    scratch.write(
+        "saved.jsonl",
+        format!("\u{feff}// February\n\n{}", lines.trim_end()).replace('\n', "\r\n"),
+    );
+    write(&scratch, "sales.avro", &["saved.jsonl"], "").ok();
+    assert_eq!(scratch.run(&["cat", "sales.avro"]).ok(), lines);
+}
+
+#[test]
+fn both_commands_work_in_a_pipeline_and_with_avros_encoding() {
+    let scratch = Scratch::new();
+    let line = "{\"id\":1,\"day\":19782,\"price\":\"ÿ\",\"note\":{\"string\":\"x\"}}\n";
+    scratch.write("tagged.jsonl", line);
+    let mut command = scratch.command(&[
+        "write",
+        "tagged.jsonl",
+        "--schema",
+        "sale.avsc",
+        "--out",
+        "-",
+        "--avro-json",
+    ]);
+    let file = command.output().unwrap().stdout;
+    assert_eq!(scratch.run_with(&["cat", "-", "--avro-json"], &file).ok(), line);
+    assert_eq!(
+        scratch.run_with(&["cat", "-"], &file).ok(),
+        "{\"id\":1,\"day\":\"2024-02-29\",\"price\":\"-0.01\",\"note\":\"x\"}\n"
+    );
+}
+
+#[test]
+fn a_reader_schema_resolves_the_records() {
+    let scratch = Scratch::new();
+    write(&scratch, "sales.avro", &["sales.jsonl"], "").ok();
+    scratch.write(
+        "few.avdl",
+        "schema Sale; record Sale { union { null, string } note; int shop = 3; }",
+    );
+    let lines = scratch.run(&["cat", "sales.avro", "--reader-schema", "few.avdl"]).ok();
+    assert_eq!(lines, "{\"note\":\"Zoë\",\"shop\":3}\n{\"note\":null,\"shop\":3}\n");
+    scratch.edit("few.avdl", "strict.avdl", " = 3", "");
+    scratch.run(&["cat", "sales.avro", "--reader-schema", "strict.avdl"]).fails(2, "shop: ");
+}
+
+#[test]
+fn a_bad_line_is_named_and_leaves_the_file_as_it_was() {
+    let scratch = Scratch::new();
+    let lines = scratch.read("sales.jsonl");
+    write(&scratch, "sales.avro", &[], &lines).ok();
+    let before = fs::read(scratch.path("sales.avro")).unwrap();
+    let files = fs::read_dir(scratch.path(".")).unwrap().count();
+    for options in [&[][..], &["--append"]] {
+        write(&scratch, "sales.avro", options, &lines.replace("0.01", "0.001"))
+            .fails(2, "standard input:2: price: ");
+        write(&scratch, "sales.avro", options, &format!("{lines}{{\"id\" 3}}"))
+            .fails(2, "standard input:3:7: ");
+        assert_eq!(fs::read(scratch.path("sales.avro")).unwrap(), before);
+    }
+    assert_eq!(fs::read_dir(scratch.path(".")).unwrap().count(), files);
+    write(&scratch, "sales.avro", &["--append"], &lines).ok();
+    assert_eq!(scratch.run(&["cat", "sales.avro"]).ok(), lines.repeat(2));
+}
+
+#[test]
+fn a_damaged_file_gives_the_records_before_the_damage() {
+    let scratch = Scratch::new();
+    let lines = scratch.read("sales.jsonl");
+    write(&scratch, "sales.avro", &[], &lines).ok();
+    let whole = fs::metadata(scratch.path("sales.avro")).unwrap().len();
+    write(&scratch, "sales.avro", &["--append"], &lines).ok();
+    scratch.run_unread(&["cat", "sales.avro"]).ok();
+    scratch.write("cut.avro", &fs::read(scratch.path("sales.avro")).unwrap()[..whole as usize + 5]);
+    assert_eq!(scratch.run(&["cat", "cut.avro"]).fails(2, &format!("at byte {whole}")), lines);
+    scratch.run(&["cat", "sale.avsc"]).fails(2, "sale.avsc: ");
+}
+
+#[test]
+fn call_and_mock_take_their_values_from_container_files() {
+    let scratch = Scratch::new();
+    scratch.write("request.avdl", "schema Request; record Request { int userId; }");
+    scratch.write(
+        "user.avsc",
+        scratch.run(&["describe", "users.avdl", "--type", "User", "--json"]).ok(),
+    );
+    scratch
+        .run_with(
+            &["write", "--schema", "request.avdl", "--out", "request.avro"],
+            b"{\"userId\": 5}",
+        )
+        .ok();
+    scratch
+        .run_with(&["write", "--schema", "user.avsc", "--out", "user.avro"], ZOE.as_bytes())
+        .ok();
+    let mut mock = scratch.mock(&["--reply", "getUser=@user.avro"]);
+    assert_eq!(scratch.run(&["call", &mock.url, "getUser", "@request.avro"]).ok(), ZOE);
+    assert_eq!(mock.next_logged("parameters"), r#"{"userId":5,"verbose":false}"#);
+}

@@ -1,0 +1,11 @@
+//! The program, run as a user runs it.
+
+mod call;
+mod check;
+mod containers;
+mod describe;
+mod generate;
+mod load;
+mod mock;
+mod program;
+mod usage;
