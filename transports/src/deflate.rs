@@ -1,15 +1,27 @@
 //! Flume's compression: one zlib stream each way for the whole connection, flushed per batch.
 
+use std::io;
+
 use async_compression::tokio::bufread::ZlibDecoder;
 use async_compression::tokio::write::ZlibEncoder;
 use tokio::io::BufReader;
 
-use crate::socket::Socket;
+use crate::socket::{Socket, nonsense};
 
 const READ_SIZE: usize = 16 * 1024;
 
 pub(crate) fn compress(socket: Socket) -> Socket {
     Box::new(ZlibEncoder::new(ZlibDecoder::new(BufReader::with_capacity(READ_SIZE, socket))))
+}
+
+/// Says what it means when a new connection's first bytes do not inflate.
+pub(crate) fn explain(error: io::Error) -> io::Error {
+    match error.get_ref() {
+        Some(cause) if cause.is::<flate2::DecompressError>() => {
+            nonsense(format!("the peer does not speak deflate in this order, or at all: {cause}"))
+        }
+        _ => error,
+    }
 }
 
 /// The low four bits of a zlib stream's first byte name the method, which is always deflate.

@@ -50,6 +50,8 @@ impl Dialer {
     /// Records a failure to connect, and gives the caller's error.
     pub(crate) fn unreachable(&self, cause: io::Error) -> Error {
         self.backoff.fail();
+        #[cfg(feature = "deflate")]
+        let cause = crate::deflate::explain(cause);
         Error::caused_by(kind_of(&cause), format!("cannot connect to {}", self.address), cause)
             .unsent()
     }

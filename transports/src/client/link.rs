@@ -108,9 +108,7 @@ impl StreamLink {
         let remote =
             within(limits.handshake_timeout, "handshake_timeout", "the Avro handshake", handshake)
                 .await
-                .map_err(|error| {
-                    self.dialer.unreachable(explain(error, address.deflate.is_some()))
-                })?
+                .map_err(|error| self.dialer.unreachable(explain(error)))?
                 .map_err(Error::unsent)
                 .inspect_err(|_| backoff.fail())?;
         backoff.succeed();
@@ -175,7 +173,7 @@ fn was_closed(error: &Error) -> bool {
 }
 
 /// Java hangs up or stays silent on a framing that it does not expect, so say what to check.
-fn explain(error: io::Error, compressed: bool) -> io::Error {
+fn explain(error: io::Error) -> io::Error {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
     const HINT: &str = "it may expect another transport, TLS or compression";
     match error.kind() {
@@ -184,9 +182,7 @@ fn explain(error: io::Error, compressed: bool) -> io::Error {
             format!("the server closed the connection during the handshake; {HINT}"),
         ),
         TimedOut => io::Error::new(TimedOut, format!("{error}; {HINT}")),
-        kind if compressed => {
-            io::Error::new(kind, format!("{error}; the server may not use compression=deflate"))
-        }
+
         _ => error,
     }
 }

@@ -16,6 +16,7 @@ use crate::stall::Stall;
 
 /// Java ends some bodies with a second terminator. More than this behind a message is not read.
 const MAX_TRAILING: usize = 1024;
+const QUOTED_BYTES: usize = 40;
 
 pub(super) enum Unread {
     /// The message is over a limit.
@@ -37,10 +38,19 @@ where
     let mut stall = Stall::new(limits.stall_timeout);
     let frame = loop {
         let chunk = next_chunk(body.as_mut(), &mut stall, deframer.progress()).await;
-        let unterminated =
-            || nonsense("the body is not one framed Avro message that ends in a zero length");
-        deframer
-            .feed(chunk.and_then(|chunk| chunk.ok_or_else(unterminated)).map_err(Unread::Broken)?);
+        let Some(chunk) = chunk.map_err(Unread::Broken)? else {
+            let text = "the body is not a framed Avro message that ends in a zero length";
+            return Err(Unread::Broken(nonsense(text)));
+        };
+        if !deframer.is_midway()
+            && chunk.first_chunk::<4>().is_some_and(|length| is_text(length, limits))
+        {
+            let beginning = chunk[..chunk.len().min(QUOTED_BYTES)].escape_ascii();
+            return Err(Unread::Broken(nonsense(format!(
+                "the body is not Avro; it begins \"{beginning}\""
+            ))));
+        }
+        deframer.feed(chunk);
         if let Some(frame) = deframer.next().map_err(Unread::Broken)? {
             break frame;
         }
@@ -57,6 +67,12 @@ where
         trailing += chunk.len().max(1);
     }
     Ok(frame.bytes)
+}
+
+/// Tells a web page or JSON from a message that is merely too large.
+fn is_text(length: &[u8; 4], limits: &Limits) -> bool {
+    u32::from_be_bytes(*length) as usize > limits.max_message_size
+        && length.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }
 
 async fn next_chunk<B>(

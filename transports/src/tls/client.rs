@@ -141,6 +141,10 @@ fn explain(error: io::Error) -> io::Error {
         Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
             nonsense("the peer does not speak TLS, or expects compression around it")
         }
-        _ => io::Error::other(format!("the TLS handshake failed: {error}")),
+        Some(_) => io::Error::other(format!("the TLS handshake failed: {error}")),
+        None if error.kind() == io::ErrorKind::UnexpectedEof => {
+            io::Error::other("the peer hung up during the TLS handshake; it may not speak TLS")
+        }
+        None => error,
     }
 }

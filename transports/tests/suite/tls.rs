@@ -1,0 +1,167 @@
+//! Certificates: who is trusted, what handlers see, and what fails at start-up.
+
+use std::sync::{Arc, Mutex};
+
+use avro_ipc::ErrorKind;
+use avro_ipc_transports::rustls::pki_types::PrivateKeyDer;
+use avro_ipc_transports::rustls::pki_types::pem::PemObject;
+use avro_ipc_transports::rustls::server::{ClientHello, ResolvesServerCert};
+use avro_ipc_transports::rustls::sign::CertifiedKey;
+use avro_ipc_transports::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
+use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
+
+use crate::support::lab::{Caller, LabClient};
+use crate::support::pki::{Authority, Identity, TRUSTED};
+use crate::support::rig::{NETTY, Rig};
+use crate::support::{assert_mentions, failure, soon};
+
+const URLS: [&str; 2] = ["netty+tls://127.0.0.1:0", "https://127.0.0.1:0"];
+
+async fn serve(url: &str, tls: ServerTls) -> Rig {
+    Rig::serving(Server::builder().tls(tls).bind(url).await.unwrap(), |journal| {
+        journal.server().into()
+    })
+}
+
+async fn whoami(rig: &Rig, tls: ClientTls) -> Result<Caller, avro_ipc::CallError> {
+    soon(LabClient::new(Connector::new().tls(tls).connect_lazy(&rig.url).unwrap()).whoami()).await
+}
+
+#[tokio::test]
+async fn an_untrusted_expired_or_misnamed_certificate_is_refused_with_its_cause() {
+    for url in URLS {
+        for (identity, cause) in [
+            (Authority::new("stranger").issue("127.0.0.1"), "UnknownIssuer"),
+            (TRUSTED.issue_until("127.0.0.1", 2001), "expired"),
+            (TRUSTED.issue("other.test"), "not valid for name"),
+        ] {
+            let rig = serve(url, identity.server()).await;
+            let error = failure(whoami(&rig, TRUSTED.client()).await);
+            assert_mentions(&error, &["TLS handshake", cause]);
+            assert_eq!((error.kind(), error.may_have_been_sent()), (ErrorKind::Connection, false));
+        }
+        let rig = serve(url, TRUSTED.issue("other.test").server()).await;
+        whoami(&rig, TRUSTED.client().server_name("other.test")).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn by_default_only_the_roots_of_the_system_are_trusted() {
+    for url in URLS {
+        let rig = Rig::start(url).await;
+        assert_mentions(
+            &avro_ipc_transports::connect(&rig.url).await.unwrap_err(),
+            &["UnknownIssuer"],
+        );
+    }
+}
+
+#[tokio::test]
+async fn mutual_tls_shows_the_certificate_to_the_handler_and_refuses_others() {
+    let presenting = |identity: &Identity| {
+        TRUSTED.client().identity_pem(&identity.certificate, &identity.key).unwrap()
+    };
+    for url in URLS {
+        let rig =
+            serve(url, TRUSTED.issue("127.0.0.1").server().client_ca_pem(TRUSTED.pem()).unwrap())
+                .await;
+        let known = TRUSTED.issue("client.test");
+        assert_eq!(whoami(&rig, presenting(&known)).await.unwrap().certificates, [known.der]);
+        assert_mentions(&failure(whoami(&rig, TRUSTED.client()).await), &["CertificateRequired"]);
+        let stranger = Authority::new("stranger").issue("client.test");
+        assert_mentions(&failure(whoami(&rig, presenting(&stranger)).await), &["UnknownCA"]);
+    }
+}
+
+#[tokio::test]
+async fn a_silent_client_does_not_hold_up_the_handshakes_of_others() {
+    let rig = Rig::start(URLS[0]).await;
+    let _silent = tokio::net::TcpStream::connect(rig.address()).await.unwrap();
+    assert_eq!(rig.client().await.work(1, 0).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn mistakes_fail_at_start_up() {
+    let (ours, other) = (TRUSTED.issue("a.test"), TRUSTED.issue("b.test"));
+    assert_mentions(
+        &ServerTls::from_pem(&ours.certificate, &other.key).unwrap_err(),
+        &["cannot use the key"],
+    );
+    assert_mentions(
+        &ServerTls::from_pem(&ours.key, &ours.key).unwrap_err(),
+        &["no PEM certificate"],
+    );
+    assert_mentions(&ServerTls::from_pem(&ours.certificate, "").unwrap_err(), &["private key"]);
+    assert_mentions(&ClientTls::new().ca_file("missing.pem").unwrap_err(), &["missing.pem"]);
+    assert_mentions(&Server::bind(URLS[0]).await.unwrap_err(), &["needs a certificate"]);
+
+    let in_the_clear = Connector::new().tls(TRUSTED.client()).connect_lazy("netty://127.0.0.1:1");
+    assert_mentions(&in_the_clear.unwrap_err(), &["TLS is set up"]);
+    let server = Server::builder().tls(ours.server()).bind(NETTY).await.unwrap();
+    let served = soon(server.serve(crate::support::lab::Journal::default().server())).await;
+    assert_mentions(&served.unwrap_err(), &["TLS is set up"]);
+}
+
+#[tokio::test]
+async fn pem_files_are_read_as_windows_saves_them() {
+    let directory = tempfile::tempdir().unwrap();
+    let save = |name: &str, pem: &str| {
+        let path = directory.path().join(name);
+        std::fs::write(
+            &path,
+            format!("\u{feff}{}a comment\r\n", pem.replace("\r\n", "\n").replace('\n', "\r\n")),
+        )
+        .unwrap();
+        path
+    };
+    let identity = TRUSTED.issue("127.0.0.1");
+    let (chain, key, ca) = (
+        save("a.pem", &identity.certificate),
+        save("a.key", &identity.key),
+        save("ca.pem", &TRUSTED.pem()),
+    );
+    let rig =
+        serve(URLS[0], ServerTls::from_files(&chain, &key).unwrap().client_ca_file(&ca).unwrap())
+            .await;
+    let tls = ClientTls::new().ca_file(&ca).unwrap().identity_files(&chain, &key).unwrap();
+    assert_eq!(whoami(&rig, tls).await.unwrap().certificates, [identity.der]);
+}
+
+#[derive(Debug)]
+struct Reloading(Mutex<Arc<CertifiedKey>>);
+
+impl ResolvesServerCert for Reloading {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.lock().unwrap().clone())
+    }
+}
+
+#[tokio::test]
+async fn a_rustls_configuration_can_reload_its_certificate() {
+    #[allow(deprecated)]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let certified = |identity: Identity| {
+        let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
+        Arc::new(CertifiedKey::from_der(vec![identity.der.into()], key, &provider).unwrap())
+    };
+    let mut roots = RootCertStore::empty();
+    roots.add(PemObject::from_pem_slice(TRUSTED.pem().as_bytes()).unwrap()).unwrap();
+    let client = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    let client = ClientTls::from_config(client.with_root_certificates(roots).with_no_client_auth());
+
+    let current =
+        Arc::new(Reloading(Mutex::new(certified(TRUSTED.issue_until("127.0.0.1", 2001)))));
+    let server = ServerConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    let rig = serve(
+        URLS[0],
+        ServerTls::from_config(server.with_no_client_auth().with_cert_resolver(current.clone())),
+    )
+    .await;
+    assert_mentions(&failure(whoami(&rig, client.clone()).await), &["expired"]);
+    *current.0.lock().unwrap() = certified(TRUSTED.issue("127.0.0.1"));
+    whoami(&rig, client).await.unwrap();
+}
