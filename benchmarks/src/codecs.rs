@@ -9,8 +9,8 @@ use avro_ipc::schema::{Plan, Schema};
 use avro_ipc::{Avro, Bytes, DataError};
 use benchmark_harness::{Operation, Rounds, System, decoding, repeat};
 
-use crate::derived;
 use crate::generated::{Order, newer};
+use crate::{derived, files};
 
 pub(crate) fn encoded_order() -> Result<Vec<u8>> {
     benchmark_rivals::encoded_order(&Order::schema().to_string())
@@ -36,9 +36,8 @@ pub(crate) fn order_rounds(system: System, operation: Operation) -> Result<Round
             let expected = Value::from_slice(&encoded_newer_order()?, &newer)?;
             decoding(&expected, move || Ok(Value::read(&mut input(&bytes), &newer, Some(&plan))?))
         }
-        (Operation::WriteFile(_) | Operation::ReadFile(_), _) => {
-            anyhow::bail!("container files are not measured yet")
-        }
+        (Operation::WriteFile(codec), _) => files::rounds(codec, true),
+        (Operation::ReadFile(codec), _) => files::rounds(codec, false),
         (_, System::Derived) => typed::<derived::Order>(bytes, operation),
         _ => typed::<Order>(bytes, operation),
     }

@@ -5,6 +5,7 @@
 mod codecs;
 mod derived;
 mod dynamic;
+mod files;
 mod generated;
 mod network;
 #[cfg(feature = "shapes")]
