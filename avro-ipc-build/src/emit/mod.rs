@@ -22,10 +22,10 @@ use crate::description::Ty;
 
 /// Puts implementations in their scope.
 pub(crate) fn scoped(runtime: &Path, items: &TokenStream) -> TokenStream {
+    let allow = allow_lints();
     quote! {
-        #[allow(deprecated, dead_code, unreachable_code, unreachable_patterns, unreachable_pub, unused)]
-        #[allow(irrefutable_let_patterns, non_snake_case, unused_qualifications, unused_results)]
-        #[allow(clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction)]
+        #allow
+        #[allow(deprecated, unused_results, clippy::restriction)]
         const _: () = {
             use #runtime::private as __avro;
             #items
@@ -36,7 +36,7 @@ pub(crate) fn scoped(runtime: &Path, items: &TokenStream) -> TokenStream {
 /// Lints that names and shapes chosen in a protocol must not trip in the user's crate.
 pub(crate) fn allow_lints() -> TokenStream {
     quote! {
-        #[allow(dead_code, non_camel_case_types, non_snake_case, unreachable_pub, unused_qualifications)]
+        #[allow(nonstandard_style, unreachable_pub, unused, unused_qualifications)]
         #[allow(clippy::all, clippy::nursery, clippy::pedantic)]
     }
 }
@@ -71,4 +71,10 @@ pub(crate) fn handler_future(output: &TokenStream) -> TokenStream {
 /// The supertraits of a service's trait.
 pub(crate) fn handler_bounds() -> [TokenStream; 3] {
     [quote!(::std::marker::Send), quote!(::std::marker::Sync), quote!('static)]
+}
+
+/// The type in which a client gets the declared errors of a handler that fails with `error`.
+pub(crate) fn declared_error(error: &syn::Type) -> TokenStream {
+    let support = support();
+    quote_spanned!(error.span()=> <#error as #support::Throws>::Declared)
 }

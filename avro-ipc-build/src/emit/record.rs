@@ -42,8 +42,9 @@ pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream
 pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let slots = slots(record.fields.len());
     let arms = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
-        let (position, codec, name) = (number(position), field.ty.codec(), &field.naming.name);
-        quote!(#position => fields.read::<#codec>(input, field, #name, &mut #slot),)
+        let (position, resolve, name) =
+            (number(position), codec(&field.ty, "resolve_field"), &field.naming.name);
+        quote!(#position => #resolve(&fields, input, field, #name, &mut #slot),)
     });
     let value = construct(record, path, &slots);
     quote! {

@@ -1,6 +1,6 @@
 //! The structs and enums that a protocol file gives.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
 use super::Options;
@@ -25,7 +25,7 @@ pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
         }
         Body::Fixed { inner, .. } => {
             let is_bytes = inner.marker.is_some() || is_byte_array(inner);
-            let with = support_path(options, "serde_fixed");
+            let with = format!("{}::serde_fixed", support_alias(def));
             let (serde, rust) =
                 ((options.serde && is_bytes).then(|| quote!(#[serde(with = #with)])), &inner.rust);
             (format!("The fixed {name}."), quote!(pub struct #ident(#serde pub #rust);))
@@ -55,11 +55,13 @@ pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
         }
     };
     let (docs, allow) = (docs::or_else(def.naming.doc.as_deref(), || summary), emit::allow_lints());
-    let attributes = match def.body {
-        Body::Errors { .. } => quote!(#[derive(::std::fmt::Debug)]),
-        _ => data_attributes(def, options),
-    };
-    quote!(#docs #attributes #allow #item)
+    if let Body::Errors { .. } = def.body {
+        return quote!(#docs #[derive(::std::fmt::Debug)] #allow #item);
+    }
+    let (attributes, runtime, alias) =
+        (data_attributes(def, options), &options.runtime, support_alias(def));
+    let alias = options.serde.then(|| quote!(use #runtime::private as #alias;));
+    quote!(#alias #docs #attributes #allow #item)
 }
 
 fn data_attributes(def: &TypeDef, options: &mut Options) -> TokenStream {
@@ -93,7 +95,7 @@ fn data_attributes(def: &TypeDef, options: &mut Options) -> TokenStream {
     derives.extend(options.derives.iter().filter(is_new).map(ToTokens::to_token_stream));
 
     let serde = options.serde.then(|| {
-        let (runtime, path) = (&options.runtime, support_path(options, "serde"));
+        let (runtime, path) = (&options.runtime, format!("{}::serde", support_alias(def)));
         derives.push(
             quote!(#runtime::private::serde::Serialize, #runtime::private::serde::Deserialize),
         );
@@ -112,9 +114,9 @@ fn is_byte_array(ty: &Ty) -> bool {
     matches!(syn::parse2(ty.rust.clone()), Ok(syn::Type::Array(_)))
 }
 
-/// A path into the support module, as the text that serde's attributes take.
-fn support_path(options: &Options, item: &str) -> String {
-    format!("{}::private::{item}", options.runtime.to_token_stream()).replace(' ', "")
+/// A name for the support module. Serde takes paths as text, in which a macro's `$crate` cannot be written.
+fn support_alias(def: &TypeDef) -> Ident {
+    format_ident!("__avro_{}", def.ident)
 }
 
 fn fields(def: &TypeDef, record: &Record, options: &mut Options) -> TokenStream {

@@ -25,6 +25,8 @@ pub(super) struct Lowering<'a> {
     pub(super) types: Vec<TypeDef>,
     /// The input being lowered.
     pub(super) input: usize,
+    /// The records that messages declare as errors, which the parser lets plain records be.
+    pub(super) thrown: HashSet<usize>,
     boxed: HashSet<(usize, usize)>,
 }
 
@@ -45,6 +47,7 @@ impl<'a> Lowering<'a> {
             scope,
             types: Vec::new(),
             input: 0,
+            thrown: HashSet::new(),
             boxed: cycles::boxed_edges(catalog),
         }
     }
@@ -133,7 +136,11 @@ impl<'a> Lowering<'a> {
                 default,
             }
         });
-        Record { fields: fields.collect(), skipped: Vec::new(), is_error: record.is_error() }
+        Record {
+            fields: fields.collect(),
+            skipped: Vec::new(),
+            is_error: record.is_error() || holder.is_some_and(|own| self.thrown.contains(&own)),
+        }
     }
 
     fn fixed(&self, ty: Type<'_>) -> Body {

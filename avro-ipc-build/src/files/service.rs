@@ -71,6 +71,7 @@ impl Lowering<'_> {
         let wanted = [format!("{name} error"), format!("{service} {name} error")]
             .map(|words| names::camel(&words));
         let ident = self.scope.claim_first(&wanted);
+        self.thrown.extend(message.declared_errors().map(|error| self.catalog.position(error)));
         let mut variants = Scope::default();
         let system = Some(variants.claim("System"));
         let declared = self.branches(message.declared_errors(), place, &mut variants);

@@ -1,6 +1,6 @@
 //! `#[service]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{
@@ -39,7 +39,7 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
         handlers: item.ident.clone(),
         client: format_ident!("{name}Client"),
         server: format_ident!("{name}Server"),
-        messages: messages(&mut item.items, attributes.rename_all)?,
+        messages: messages(&name, &mut item.items, attributes.rename_all)?,
     };
     item.attrs.retain(|attribute| !is_avro(attribute));
     item.colon_token.get_or_insert_default();
@@ -54,14 +54,14 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
 }
 
 /// Lowers the messages, and rewrites their methods to return futures that are `Send`.
-fn messages(items: &mut [TraitItem], case: Option<Case>) -> Result<Vec<Message>> {
+fn messages(handlers: &Ident, items: &mut [TraitItem], case: Option<Case>) -> Result<Vec<Message>> {
     let (mut messages, mut distinct) = (Vec::new(), Distinct::default());
     let mut client_methods = Scope::reserving(&names::CLIENT_METHODS);
     for item in items {
         match item {
             TraitItem::Fn(method) if method.sig.asyncness.is_some() => {
                 let client_method = client_methods.claim(&method.sig.ident.unraw().to_string());
-                let message = message(method, client_method, case)?;
+                let message = message(handlers, method, client_method, case)?;
                 distinct.name(&message.naming.name, &message.method)?;
                 messages.push(message);
                 desugar(method);
@@ -84,7 +84,12 @@ fn messages(items: &mut [TraitItem], case: Option<Case>) -> Result<Vec<Message>>
     Ok(messages)
 }
 
-fn message(method: &TraitItemFn, client_method: syn::Ident, case: Option<Case>) -> Result<Message> {
+fn message(
+    handlers: &Ident,
+    method: &TraitItemFn,
+    client_method: Ident,
+    case: Option<Case>,
+) -> Result<Message> {
     let TraitItemFn { attrs, sig, .. } = method;
     if let Some(condition) = attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
         return Err(Error::new_spanned(
@@ -101,9 +106,8 @@ fn message(method: &TraitItemFn, client_method: syn::Ident, case: Option<Case>) 
     let attributes = Attributes::parse(attrs, "a message", &["idempotent", "one_way", "rename"])?;
     let naming = attributes.naming(&sig.ident, case, None)?;
     let deprecated = attrs.iter().filter(|attribute| attribute.path().is_ident("deprecated"));
-    // The trait has the user's text, with its doctests and links; here it is only quoted.
-    let summary = naming.doc.as_deref().and_then(|doc| doc.split("\n\n").next());
-    let docs = docs::or_else(summary, || format!("The message {}.", docs::code(&naming.name)));
+    // The user's own text stays on the trait, where its links resolve and its examples run once.
+    let docs = docs::markdown(&format!("Calls [`{handlers}::{}`].", sig.ident.unraw()));
     let (takes_context, parameters) = parameters(sig, case)?;
     Ok(Message {
         naming,
@@ -173,7 +177,7 @@ fn returns(output: &ReturnType, one_way: bool) -> Result<Returns> {
         ("Result", [response, error]) => Ok(Returns::Result {
             response: syntax::lower(response),
             error: error.to_token_stream(),
-            declared: quote!(<#error as __avro::Throws>::Declared),
+            declared: emit::declared_error(error),
         }),
         ("Result", [_]) => Err(Error::new_spanned(
             ty,

@@ -139,6 +139,7 @@ impl<T: Avro> Avro for Option<T> {
 
     #[inline]
     fn encode_branch(&self, out: &mut Encoder, first: usize) -> Result<(), DataError> {
+        const { option_branches::<T>() };
         match self {
             None => ().encode_branch(out, first),
             Some(value) => value.encode_branch(out, first + 1),

@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use avro_ipc_schema::{Builder, Step, TypeId};
 
 use super::Result;
+use super::fields::{Field, Fields};
 use crate::codec::{
     DecodeLimits, Decoder, Encoder, decode_map, resolve_array, resolve_map, wrong_plan,
 };
@@ -51,6 +52,26 @@ pub trait Codec {
         Self::read(input, None).map_err(|error| error.in_field(name))
     }
 
+    /// Reads the field that [`Fields::next`] gave into its slot.
+    #[inline]
+    fn resolve_field(
+        fields: &Fields<'_>,
+        input: &mut Decoder<'_>,
+        field: Field<'_>,
+        name: &str,
+        slot: &mut Option<Self::Value>,
+    ) -> Result {
+        let value = match field {
+            Field::Written(step) if step.is_same() => Self::read(input, None),
+            Field::Written(step) => Self::read(input, Some(fields.step(step))),
+            Field::Default(default) => {
+                input.default_value(&default.bytes, |input| Self::read(input, None))
+            }
+        };
+        *slot = Some(value.map_err(|error| error.in_field(name))?);
+        Ok(())
+    }
+
     /// Decodes a default that the generator encoded.
     fn default(encoded: &[u8]) -> Self::Value {
         Self::read(&mut Decoder::from_slice(encoded, DecodeLimits::default()), None).unwrap_or_else(
@@ -85,6 +106,7 @@ pub type NullFirst<C> = Nullable<C, 0>;
 /// `[C, "null"]`.
 pub type NullLast<C> = Nullable<C, 1>;
 
+#[diagnostic::do_not_recommend]
 impl<C: Codec, const NULL: usize> Codec for Nullable<C, NULL> {
     type Value = Option<C::Value>;
 

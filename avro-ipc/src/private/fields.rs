@@ -5,7 +5,7 @@ use std::slice;
 use avro_ipc_schema::Step;
 use avro_ipc_schema::plan::{Action, FieldDefault, FieldStep, StepId};
 
-use super::{Codec, Result};
+use super::Result;
 use crate::codec::{Decoder, wrong_plan};
 
 /// Yields each field of the reader's record once: those that were written, in order, and then the defaults.
@@ -68,23 +68,9 @@ impl<'p> Fields<'p> {
         Ok(None)
     }
 
-    /// Reads the field that [`next`](Self::next) gave into its slot.
+    /// The step of a [`Field::Written`].
     #[inline]
-    pub fn read<C: Codec>(
-        &self,
-        input: &mut Decoder<'_>,
-        field: Field<'p>,
-        name: &str,
-        slot: &mut Option<C::Value>,
-    ) -> Result {
-        let value = match field {
-            Field::Written(step) if step.is_same() => C::read(input, None),
-            Field::Written(step) => C::read(input, Some(self.step.step(step))),
-            Field::Default(default) => {
-                input.default_value(&default.bytes, |input| C::read(input, None))
-            }
-        };
-        *slot = Some(value.map_err(|error| error.in_field(name))?);
-        Ok(())
+    pub(super) fn step(&self, id: StepId) -> Step<'p> {
+        self.step.step(id)
     }
 }

@@ -59,6 +59,7 @@ impl<E: ErrorRecord> Throws for E {
 
 macro_rules! declares_nothing {
     ($error:ty, $throw:expr) => {
+        #[diagnostic::do_not_recommend]
         impl Throws for $error {
             type Declared = Infallible;
 

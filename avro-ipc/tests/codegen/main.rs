@@ -2,8 +2,17 @@
 
 mod awkward;
 mod conformance;
+mod corpus;
 mod derive;
 mod limits;
+mod options;
+mod project;
+mod projects;
 mod resolution;
 mod services;
 mod support;
+
+#[test]
+fn misuse_is_a_compile_error_that_says_what_to_do() {
+    trybuild::TestCases::new().compile_fail("tests/codegen/misuse/*.rs");
+}

@@ -1,0 +1,108 @@
+//! The generator's output, and its refusals. `avro-ipc/tests/codegen` compiles and runs such output.
+
+use std::fs;
+
+use avro_ipc_build::Generator;
+use avro_ipc_schema::{Protocol, Schema};
+
+/// Set `UPDATE_GOLDEN` to rewrite the expected files.
+#[test]
+fn output_matches_the_golden_files() {
+    for input in ["tests/golden/users.avpr", "tests/golden/shapes.avdl"] {
+        let (code, golden) =
+            (Generator::new().file(input).generate().unwrap().code(), format!("{input}.golden"));
+        if std::env::var_os("UPDATE_GOLDEN").is_some() {
+            fs::write(&golden, &code).unwrap();
+        }
+        assert!(
+            code.lines().eq(fs::read_to_string(&golden).unwrap().lines()),
+            "{golden} differs from:\n{code}"
+        );
+    }
+}
+
+fn users() -> Generator {
+    Generator::new().file("tests/golden/users.avpr")
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_code() {
+    let text = fs::read_to_string("tests/golden/users.avpr").unwrap();
+    let path = format!("{}/saved.avpr", env!("CARGO_TARGET_TMPDIR"));
+    fs::write(&path, format!("\u{feff}// A comment.\n{text}").replace('\n', "\r\n")).unwrap();
+    let expected = users().generate().unwrap().code();
+    assert_eq!(Generator::new().file(path).generate().unwrap().code(), expected);
+    assert_eq!(
+        Generator::new().protocol(Protocol::parse(&text).unwrap()).generate().unwrap().code(),
+        expected
+    );
+}
+
+#[test]
+fn a_hyphen_in_the_name_and_an_empty_list_of_messages_are_accepted() {
+    let protocol =
+        Protocol::parse(r#"{"protocol": "mail-2", "types": [], "messages": []}"#).unwrap();
+    assert!(
+        Generator::new()
+            .protocol(protocol)
+            .generate()
+            .unwrap()
+            .code()
+            .contains("pub struct Mail2Client")
+    );
+}
+
+#[test]
+fn mistakes_are_named() {
+    let other_user =
+        Schema::parse(r#"{"type": "fixed", "name": "com.example.avro.rpc.User", "size": 1}"#)
+            .unwrap();
+    for (generator, expected) in [
+        (Generator::new().file("missing.avpr"), "missing.avpr"),
+        (users().schema("other", other_user), "define com.example.avro.rpc.User differently"),
+        (users().derive("Eq, Hash"), r#""Eq, Hash" is not a Rust path"#),
+        (users().attribute("*", "derive(Eq)"), "is not a Rust attribute"),
+        (users().attribute("User", "#[non_exhaustive]"), r#"is for "User", but no generated type"#),
+        (users().map_type("User", "u8"), "no type has that full name"),
+        (users().map_namespace("com", "crate"), "no type is in that namespace"),
+    ] {
+        let error = generator.generate().unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_default_that_its_logical_type_cannot_hold_gives_no_default() {
+    let has_default = |ty: &str, default: &str| {
+        let field = format!(r#"{{"name": "f", "type": {ty}, "default": "{default}"}}"#);
+        let schema =
+            Schema::parse(&format!(r#"{{"type": "record", "name": "R", "fields": [{field}]}}"#))
+                .unwrap();
+        Generator::new().schema("r", schema).generate().unwrap().code().contains("Default for R")
+    };
+    let uuid = r#"{"type": "string", "logicalType": "uuid"}"#;
+    assert!(has_default(uuid, "123e4567-e89b-12d3-a456-426614174000") && !has_default(uuid, ""));
+    let decimal = r#"{"type": "bytes", "logicalType": "decimal", "precision": 2}"#;
+    assert!(
+        has_default(decimal, r"\u009d")
+            && !has_default(decimal, r"\u009c")
+            && !has_default(decimal, "")
+    );
+}
+
+#[test]
+fn a_long_cycle_gets_one_box() {
+    let record = |n: usize| {
+        let next = (n + 1) % 500;
+        format!(
+            r#"{{"type": "record", "name": "R{n}", "fields": [{{"name": "next", "type": ["null", "R{next}"]}}]}}"#
+        )
+    };
+    let types = (0..500).map(record).collect::<Vec<_>>().join(",");
+    let protocol = Protocol::parse(&format!(r#"{{"protocol": "P", "types": [{types}]}}"#)).unwrap();
+    let code = Generator::new().protocol(protocol).generate().unwrap().code();
+    assert_eq!(
+        code.lines().filter(|line| line.contains("pub next") && line.contains("Box<")).count(),
+        1
+    );
+}

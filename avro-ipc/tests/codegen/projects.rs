@@ -1,0 +1,99 @@
+//! What only a separate crate can show: rebuilds, a renamed dependency, and rustdoc.
+
+use crate::project::Project;
+
+fn protocol(import: &str, doc: &str) -> String {
+    format!("/** {doc} */ protocol P {{ import idl \"{import}\"; Inner get(); }}")
+}
+
+#[test]
+fn editing_a_file_or_an_import_rebuilds_a_crate_that_renamed_avro_ipc() {
+    let project = Project::new("rebuilt", "rpc");
+    project.write(
+        "build.rs",
+        r#"fn main() -> Result<(), avro_ipc_build::Error> {
+            let generator = avro_ipc_build::Generator::new().crate_path("::rpc").include_dir("imports");
+            generator.file("script.avdl").write("p.rs")
+        }"#,
+    );
+    project.write(
+        "src/main.rs",
+        r#"#![deny(warnings)]
+        mod by_macro { rpc::include_protocol!("macro.avdl", include_dir("imports")); }
+        mod by_script { include!(concat!(env!("OUT_DIR"), "/p.rs")); }
+
+        #[derive(rpc::Avro)]
+        #[avro(crate = rpc)]
+        struct Derived { inner: by_macro::Inner }
+
+        #[rpc::service(crate = rpc)]
+        trait Service { async fn get(&self) -> Derived; }
+
+        fn main() {
+            println!("{} {}", ServiceClient::protocol(), by_macro::PClient::protocol());
+            println!("{}", by_script::PClient::protocol());
+        }"#,
+    );
+    let inner = |field: &str| format!("protocol Q {{ record Inner {{ int {field}; }} }}");
+    for form in ["macro", "script"] {
+        project.write(&format!("{form}.avdl"), &protocol(&format!("{form}_types.avdl"), "first"));
+        project.write(&format!("imports/{form}_types.avdl"), &inner("first"));
+    }
+    assert_eq!(project.cargo("run").matches("first").count(), 5);
+    for form in ["macro", "script"] {
+        let (doc, field) = (format!("{form}Doc"), format!("{form}Field"));
+        project.write(&format!("{form}.avdl"), &protocol(&format!("{form}_types.avdl"), &doc));
+        assert!(project.cargo("run").contains(&doc));
+        project.write(&format!("imports/{form}_types.avdl"), &inner(&field));
+        assert!(project.cargo("run").contains(&field));
+    }
+}
+
+#[test]
+fn documentation_from_a_protocol_stays_text() {
+    let project = Project::new("documented", "avro-ipc");
+    project.write("awkward.avpr", include_str!("protocols/awkward.avpr"));
+    project.write(
+        "src/lib.rs",
+        r#"//! A crate.
+        #![deny(warnings, missing_docs)]
+        avro_ipc::include_protocol!("awkward.avpr");
+
+        /// A service.
+        #[avro_ipc::service]
+        pub trait Service {
+            /// Not [`Self::type`]'s only link.
+            async fn r#type(&self);
+        }"#,
+    );
+    project.cargo("doc --no-deps");
+    assert!(project.cargo("test --doc").contains("running 0 tests"));
+    let page = |name| {
+        let path = format!("{}/../doc/documented/{name}.html", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::read_to_string(path).unwrap()
+    };
+    assert!(page("trait.ResultService").contains("&lt;script&gt; [missing] http://example.com"));
+    assert!(page("struct.ResultClient").contains("method.with_space_and_dot"));
+}
+
+/// These errors are the compiler's, whose full text changes between its versions.
+#[test]
+fn a_type_that_does_not_suit_is_reported_where_it_is_written() {
+    let project = Project::new("mistyped", "avro-ipc");
+    project.write("src/bin/bounds.rs", include_str!("type_errors/bounds.rs"));
+    project.write("src/bin/unions.rs", include_str!("type_errors/unions.rs"));
+    let errors = project.cargo_errors("build --keep-going --message-format short");
+    for (place, advice) in [
+        ("bounds.rs:7:12", "`Plain` has no Avro schema"),
+        ("bounds.rs:12:22", "expected `i32`"),
+        ("bounds.rs:22:10", "`NotAnError` is not an Avro error"),
+        ("bounds.rs:27:40", "`NotAnError` cannot be the error of an Avro message"),
+        ("unions.rs:5:11", "a union cannot hold another"),
+        ("", "remove the `Option`"),
+    ] {
+        assert!(
+            errors.lines().any(|line| line.contains(place) && line.contains(advice)),
+            "{errors}"
+        );
+    }
+}
