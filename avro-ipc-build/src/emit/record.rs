@@ -41,24 +41,30 @@ pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream
 /// Statements that read the record by the plan in `fields`, into one slot for each field.
 pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let slots = slots(record.fields.len());
-    let arms = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
-        let (position, resolve, name) =
-            (number(position), codec(&field.ty, "resolve_field"), &field.naming.name);
-        quote!(#position => #resolve(&fields, input, field, #name, &mut #slot),)
+    let fields = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
+        let (position, name) = (number(position), &field.naming.name);
+        let (resolve, or_default) =
+            (codec(&field.ty, "resolve_field"), codec(&field.ty, "field_or_default"));
+        let arm = quote! {
+            __avro::FieldStep::Read { slot: #position, step } => {
+                #slot = __avro::Some(#resolve(input, &fields, step, #name)?);
+            }
+        };
+        (arm, quote!(#or_default(input, &fields, #slot, #position, #name)?))
     });
-    let value = construct(record, path, &slots);
+    let (arms, values): (Vec<_>, Vec<_>) = fields.unzip();
+    let value = construct(record, path, values);
     quote! {
         #(let mut #slots = __avro::None;)*
-        while let __avro::Some((position, field)) = fields.next(input)? {
-            match position {
+        for &field in fields.written {
+            match field {
                 #(#arms)*
-                _ => __avro::Err(__avro::wrong_plan()),
-            }?;
+                _ => fields.skip(input, field)?,
+            }
         }
-        match (#(#slots,)*) {
-            (#(__avro::Some(#slots),)*) => __avro::Ok(#value),
-            _ => __avro::Err(__avro::wrong_plan()),
-        }
+        let value = #value;
+        fields.finish(input)?;
+        __avro::Ok(value)
     }
 }
 
@@ -68,7 +74,7 @@ pub(super) fn read(record: &Record, path: Option<&TokenStream>, step: &TokenStre
     quote! {
         match __avro::Fields::start(input, #step)? {
             __avro::None => { #decode }
-            __avro::Some(mut fields) => { #resolve }
+            __avro::Some(fields) => { #resolve }
         }
     }
 }

@@ -65,7 +65,7 @@ fn record_methods(def: &TypeDef, record: &Record) -> Methods {
         encode: record::encode(record, members.map(|member| quote!(&self.#member))),
         decode: record::decode(record, this),
         resolve: quote! {
-            let __avro::Some(mut fields) = __avro::Fields::start(input, __avro::Some(step))? else {
+            let __avro::Some(fields) = __avro::Fields::start(input, __avro::Some(step))? else {
                 return <Self as __avro::Avro>::decode(input);
             };
             #resolve

@@ -72,7 +72,17 @@ impl<'a> Decoder<'a> {
     /// Reads a `long`.
     #[inline]
     pub fn long(&mut self) -> Result<i64, DataError> {
-        self.varint().map(varint::unzigzag)
+        // One path takes all widths from 2 to 8 bytes, since the widths of real numbers are hard to predict.
+        let value = if let [byte @ ..0x80, rest @ ..] = self.rest {
+            self.rest = rest;
+            u64::from(*byte)
+        } else if let Some((value, len)) = varint::read_word(self.rest) {
+            self.rest = &self.rest[len..];
+            value
+        } else {
+            self.wide_varint()?
+        };
+        Ok(varint::unzigzag(value))
     }
 
     /// Reads a `float`.
@@ -97,7 +107,7 @@ impl<'a> Decoder<'a> {
     /// Reads `bytes` without copying them.
     #[inline]
     pub fn byte_slice(&mut self) -> Result<&'a [u8], DataError> {
-        let len = self.long()?;
+        let len = self.count()?;
         self.fixed(usize::try_from(len).map_err(|_| unexpected("a length", len))?)
     }
 
@@ -157,7 +167,7 @@ impl<'a> Decoder<'a> {
     /// Reads a block's count, and its size in bytes if the writer gave one.
     #[inline]
     pub(super) fn block(&mut self) -> Result<(usize, Option<usize>), DataError> {
-        let count = self.long()?;
+        let count = self.count()?;
         let size = if count < 0 { Some(self.block_size()?) } else { None };
         Ok((usize::try_from(count.unsigned_abs()).unwrap_or(usize::MAX), size))
     }
@@ -189,7 +199,7 @@ impl<'a> Decoder<'a> {
     ) -> Result<Vec<T>, DataError> {
         let mut items = Vec::new();
         self.blocks(|input, count| {
-            items.reserve(input.budget.reserve(count.min(input.remaining()), size_of::<T>()));
+            reserve(&mut items, input.budget.reserve(count.min(input.remaining()), size_of::<T>()));
             input.items(count, |input| {
                 items.push(read(input).map_err(|error| error.at_index(items.len()))?);
                 Ok(())
@@ -298,12 +308,10 @@ impl<'a> Decoder<'a> {
         Some(value)
     }
 
+    /// Reads a length or a count, which is nearly always short.
     #[inline]
-    fn varint(&mut self) -> Result<u64, DataError> {
-        match self.short_varint() {
-            Some(value) => Ok(value),
-            None => self.wide_varint(),
-        }
+    fn count(&mut self) -> Result<i64, DataError> {
+        self.short_varint().map_or_else(|| self.wide_varint(), Ok).map(varint::unzigzag)
     }
 
     fn wide_varint(&mut self) -> Result<u64, DataError> {
@@ -322,6 +330,16 @@ impl<'a> Decoder<'a> {
             Ok(_) => Err(DataError::malformed("an int takes more than 5 bytes")),
             Err(_) => Err(unexpected("an int of 32 bits", value)),
         }
+    }
+}
+
+/// `Vec::reserve`, but exact and cheaper for the first block, which is usually the only one.
+#[inline]
+pub(super) fn reserve<T>(items: &mut Vec<T>, additional: usize) {
+    if items.capacity() == 0 {
+        *items = Vec::with_capacity(additional)
+    } else {
+        items.reserve(additional)
     }
 }
 

@@ -96,7 +96,7 @@ impl<V> Map<V> {
     /// Makes room for `additional` more entries.
     #[inline]
     pub fn reserve(&mut self, additional: usize) {
-        self.entries.reserve(additional);
+        super::decoder::reserve(&mut self.entries, additional);
     }
 
     /// The number of entries.

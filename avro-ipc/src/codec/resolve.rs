@@ -9,7 +9,14 @@ impl Decoder<'_> {
     /// Returns the step for the value itself: reads the index if the writer has a union, and fails if the plan says
     /// so. The result is never [`Action::WriterUnion`] or [`Action::Fail`].
     #[inline]
-    pub fn follow<'p>(&mut self, mut step: Step<'p>) -> Result<Step<'p>, DataError> {
+    pub fn follow<'p>(&mut self, step: Step<'p>) -> Result<Step<'p>, DataError> {
+        match step.action() {
+            Action::WriterUnion(_) | Action::Fail(_) => self.follow_further(step),
+            _ => Ok(step),
+        }
+    }
+
+    fn follow_further<'p>(&mut self, mut step: Step<'p>) -> Result<Step<'p>, DataError> {
         if let Action::WriterUnion(branches) = step.action() {
             step = step.step(branches[self.branch(branches.len())?]);
         }

@@ -16,34 +16,52 @@ pub(super) fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
+/// Writes a length or an index, which is nearly always short.
+#[inline]
+pub(super) fn write_count(out: &mut Vec<u8>, value: u64) {
+    if value < 1 << 7 { out.push(value as u8) } else { write_apart(out, value) }
+}
+
+#[inline(never)]
+fn write_apart(out: &mut Vec<u8>, value: u64) {
+    write(out, value);
+}
+
+/// Takes one path for all widths from 2 to 8 bytes, since the widths of real numbers are hard to predict.
 #[inline]
 pub(super) fn write(out: &mut Vec<u8>, value: u64) {
     if value < 1 << 7 {
         out.push(value as u8);
-    } else if value < 1 << 14 {
-        out.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8]);
-    } else {
-        write_wide(out, value);
-    }
-}
-
-fn write_wide(out: &mut Vec<u8>, value: u64) {
-    let start = out.len();
-    if value < 1 << 56 {
-        let len = (value.ilog2() / 7 + 1) as usize;
-        let word = spread(value) | CONTINUATION_BITS >> (72 - 8 * len);
+    } else if value < 1 << 56 {
+        let groups = spread(value);
+        let last = groups.ilog2() as usize / 8;
+        let end = out.len() + last + 1;
         // Storing a whole word and cutting it back is cheaper than a copy of variable length.
-        out.extend_from_slice(&word.to_le_bytes());
-        out.truncate(start + len);
+        out.extend_from_slice(
+            &(groups | CONTINUATION_BITS & !(u64::MAX << (8 * last))).to_le_bytes(),
+        );
+        out.truncate(end);
     } else {
-        let top = (value >> 56) as u8;
-        out.extend_from_slice(&(spread(value) | CONTINUATION_BITS).to_le_bytes());
-        out.extend_from_slice(&[top, 1]);
-        out.truncate(start + 9 + usize::from(top >> 7));
+        write_widest(out, value);
     }
 }
 
-/// Reads one integer and returns it with its length, or `None` if it is cut short or has more than 64 bits.
+fn write_widest(out: &mut Vec<u8>, value: u64) {
+    let top = (value >> 56) as u8;
+    out.extend_from_slice(&(spread(value) | CONTINUATION_BITS).to_le_bytes());
+    out.extend_from_slice(&[top, 1][..1 + usize::from(top >> 7)]);
+}
+
+/// Reads an integer that ends within the next word, and returns it with its length.
+#[inline]
+pub(super) fn read_word(input: &[u8]) -> Option<(u64, usize)> {
+    let word = u64::from_le_bytes(*input.first_chunk()?);
+    let ends = !word & CONTINUATION_BITS;
+    (ends != 0)
+        .then(|| (gather(word & (ends ^ (ends - 1))), ends.trailing_zeros() as usize / 8 + 1))
+}
+
+/// Reads any integer and returns it with its length, or `None` if it is cut short or has more than 64 bits.
 #[inline]
 pub(super) fn read(input: &[u8]) -> Option<(u64, usize)> {
     let Some((word, tail)) = input.split_first_chunk::<8>() else {
@@ -52,20 +70,16 @@ pub(super) fn read(input: &[u8]) -> Option<(u64, usize)> {
             input[..len].iter().rfold(0, |value, &byte| value << 7 | u64::from(byte & 0x7f));
         return Some((value, len));
     };
-    let word = u64::from_le_bytes(*word);
-    let ends = !word & CONTINUATION_BITS;
-    if ends != 0 {
-        let own_bits = ends ^ (ends - 1);
-        return Some((gather(word & own_bits), ends.trailing_zeros() as usize / 8 + 1));
-    }
-    match *tail {
-        [ninth @ ..0x80, ..] => Some((gather(word) | u64::from(ninth) << 56, 9)),
-        [ninth, tenth @ ..2, ..] => Some((
-            gather(word) | u64::from(ninth & 0x7f) << 56 | u64::from(tenth) << 63,
-            MAX_LONG_LEN,
-        )),
-        _ => None,
-    }
+    read_word(input).or_else(|| {
+        let low = gather(u64::from_le_bytes(*word));
+        match *tail {
+            [ninth @ ..0x80, ..] => Some((low | u64::from(ninth) << 56, 9)),
+            [ninth, tenth @ ..2, ..] => {
+                Some((low | u64::from(ninth & 0x7f) << 56 | u64::from(tenth) << 63, MAX_LONG_LEN))
+            }
+            _ => None,
+        }
+    })
 }
 
 /// Whether [`read`] failed because the input ended.

@@ -6,10 +6,10 @@
 
 use std::marker::PhantomData;
 
+use avro_ipc_schema::plan::StepId;
 use avro_ipc_schema::{Builder, Step, TypeId};
 
-use super::Result;
-use super::fields::{Field, Fields};
+use super::{Fields, Result};
 use crate::codec::{
     DecodeLimits, Decoder, Encoder, decode_map, resolve_array, resolve_map, wrong_plan,
 };
@@ -52,24 +52,30 @@ pub trait Codec {
         Self::read(input, None).map_err(|error| error.in_field(name))
     }
 
-    /// Reads the field that [`Fields::next`] gave into its slot.
+    /// Reads a field by its step.
     #[inline]
     fn resolve_field(
-        fields: &Fields<'_>,
         input: &mut Decoder<'_>,
-        field: Field<'_>,
+        fields: &Fields<'_>,
+        step: StepId,
         name: &str,
-        slot: &mut Option<Self::Value>,
-    ) -> Result {
-        let value = match field {
-            Field::Written(step) if step.is_same() => Self::read(input, None),
-            Field::Written(step) => Self::read(input, Some(fields.step(step))),
-            Field::Default(default) => {
-                input.default_value(&default.bytes, |input| Self::read(input, None))
-            }
-        };
-        *slot = Some(value.map_err(|error| error.in_field(name))?);
-        Ok(())
+    ) -> Result<Self::Value> {
+        fields.read::<Self>(input, step).map_err(|error| error.in_field(name))
+    }
+
+    /// The value in the slot of the field at `position`, or else the field's default.
+    #[inline]
+    fn field_or_default(
+        input: &mut Decoder<'_>,
+        fields: &Fields<'_>,
+        slot: Option<Self::Value>,
+        position: u32,
+        name: &str,
+    ) -> Result<Self::Value> {
+        match slot {
+            Some(value) => Ok(value),
+            None => fields.default::<Self>(input, position).map_err(|error| error.in_field(name)),
+        }
     }
 
     /// Decodes a default that the generator encoded.

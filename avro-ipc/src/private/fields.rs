@@ -1,76 +1,105 @@
 //! Reading a record whose writer had other fields than the reader.
-
-use std::slice;
+//!
+//! Generated code walks [`Fields::written`], putting each value in a slot, and then takes a default for each slot that
+//! is still empty. Only the reading of an unchanged field is inlined, which keeps that loop tight.
 
 use avro_ipc_schema::Step;
 use avro_ipc_schema::plan::{Action, FieldDefault, FieldStep, StepId};
 
-use super::Result;
+use super::{Codec, Result};
 use crate::codec::{Decoder, wrong_plan};
 
-/// Yields each field of the reader's record once: those that were written, in order, and then the defaults.
+/// The plan for one record, while it is being read.
 pub struct Fields<'p> {
+    /// The writer's fields, in order.
+    pub written: &'p [FieldStep],
     step: Step<'p>,
-    written: slice::Iter<'p, FieldStep>,
-    defaults: slice::Iter<'p, FieldDefault>,
     remaining_at_start: usize,
-}
-
-/// Where the value of one field comes from.
-#[derive(Clone, Copy)]
-pub enum Field<'p> {
-    /// From the input, by this step.
-    Written(StepId),
-    /// From its encoded default.
-    Default(&'p FieldDefault),
 }
 
 impl<'p> Fields<'p> {
     /// Enters the record, unless it can be decoded straight.
-    #[inline]
-    pub fn start(input: &mut Decoder<'_>, step: Option<Step<'p>>) -> Result<Option<Self>> {
-        let Some(step) = step else { return Ok(None) };
-        let step = input.follow(step)?;
-        match step.action() {
-            Action::Record { fields, defaults } => {
-                input.enter()?;
-                let remaining_at_start = input.remaining();
-                Ok(Some(Self {
-                    step,
-                    written: fields.iter(),
-                    defaults: defaults.iter(),
-                    remaining_at_start,
-                }))
-            }
-            Action::Same => Ok(None),
-            _ => Err(wrong_plan()),
-        }
-    }
-
-    /// The position and source of the next field. At the end it leaves the record.
     #[inline(always)]
-    pub fn next(&mut self, input: &mut Decoder<'_>) -> Result<Option<(usize, Field<'p>)>> {
-        for field in &mut self.written {
-            match *field {
-                FieldStep::Read { slot, step } => {
-                    return Ok(Some((slot as usize, Field::Written(step))));
+    pub fn start(input: &mut Decoder<'_>, step: Option<Step<'p>>) -> Result<Option<Self>> {
+        let Some(mut step) = step else { return Ok(None) };
+        let written = match step.action() {
+            Action::Record { fields, .. } => fields,
+            _ => {
+                step = input.follow(step)?;
+                match step.action() {
+                    Action::Record { fields, .. } => fields,
+                    Action::Same => return Ok(None),
+                    _ => return Err(wrong_plan()),
                 }
-                FieldStep::Skip(skip) => input.skip(self.step, skip)?,
             }
-        }
-        if let Some(default) = self.defaults.next() {
-            return Ok(Some((default.slot as usize, Field::Default(default))));
-        }
-        if input.remaining() == self.remaining_at_start {
-            input.count_empty_values(1)?;
-        }
-        input.leave();
-        Ok(None)
+        };
+        input.enter()?;
+        Ok(Some(Self { written, step, remaining_at_start: input.remaining() }))
     }
 
-    /// The step of a [`Field::Written`].
-    #[inline]
-    pub(super) fn step(&self, id: StepId) -> Step<'p> {
-        self.step.step(id)
+    /// Passes over a written field that has no slot.
+    #[inline(always)]
+    pub fn skip(&self, input: &mut Decoder<'_>, field: FieldStep) -> Result {
+        skip(input, self.step, field)
     }
+
+    /// Leaves the record.
+    #[inline(always)]
+    pub fn finish(self, input: &mut Decoder<'_>) -> Result {
+        input.leave();
+        if input.remaining() == self.remaining_at_start {
+            input.count_empty_values(1)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read<C: Codec + ?Sized>(
+        &self,
+        input: &mut Decoder<'_>,
+        id: StepId,
+    ) -> Result<C::Value> {
+        if id.is_same() { C::read(input, None) } else { read_changed::<C>(input, self.step, id) }
+    }
+
+    #[inline(always)]
+    pub(super) fn default<C: Codec + ?Sized>(
+        &self,
+        input: &mut Decoder<'_>,
+        position: u32,
+    ) -> Result<C::Value> {
+        read_default::<C>(input, self.step, position)
+    }
+}
+
+#[inline(never)]
+fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: FieldStep) -> Result {
+    match field {
+        FieldStep::Skip(skip) => input.skip(record, skip),
+        FieldStep::Read { .. } => Err(wrong_plan()),
+    }
+}
+
+#[inline(never)]
+fn read_changed<C: Codec + ?Sized>(
+    input: &mut Decoder<'_>,
+    record: Step<'_>,
+    id: StepId,
+) -> Result<C::Value> {
+    C::read(input, Some(record.step(id)))
+}
+
+#[inline(never)]
+fn read_default<C: Codec + ?Sized>(
+    input: &mut Decoder<'_>,
+    record: Step<'_>,
+    position: u32,
+) -> Result<C::Value> {
+    let Action::Record { defaults, .. } = record.action() else { return Err(wrong_plan()) };
+    // The planner lists defaults in the order of the reader's fields.
+    let found = defaults.binary_search_by_key(&position, |default: &FieldDefault| default.slot);
+    input.default_value(&defaults[found.map_err(|_| wrong_plan())?].bytes, |input| {
+        C::read(input, None)
+    })
 }

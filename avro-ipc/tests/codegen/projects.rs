@@ -82,6 +82,7 @@ fn a_type_that_does_not_suit_is_reported_where_it_is_written() {
     let project = Project::new("mistyped", "avro-ipc");
     project.write("src/bin/bounds.rs", include_str!("type_errors/bounds.rs"));
     project.write("src/bin/unions.rs", include_str!("type_errors/unions.rs"));
+    project.write("src/bin/nulls.rs", include_str!("type_errors/nulls.rs"));
     let errors = project.cargo_errors("build --keep-going --message-format short");
     for (place, advice) in [
         ("bounds.rs:7:12", "`Plain` has no Avro schema"),

@@ -7,5 +7,4 @@ enum NestedUnion {
 
 fn main() {
     let _ = avro_ipc::codec::to_vec(&NestedUnion::Maybe(None));
-    let _ = avro_ipc::codec::to_vec(&Some(Some(1)));
 }

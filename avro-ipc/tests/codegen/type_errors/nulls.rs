@@ -1,0 +1,3 @@
+fn main() {
+    let _ = avro_ipc::codec::to_vec(&Some(Some(1)));
+}
