@@ -34,13 +34,13 @@ function answer(message, request, reply) {
     return;
   }
   if ('crash' in script) {
-    reply({ string: script.crash });
+    reply(new Error(script.crash));
   } else if ('error' in script) {
     reply(fromJson(message.errorType, script.error));
   } else if ('response' in script) {
-    reply(undefined, fromJson(message.responseType, script.response));
+    reply(null, fromJson(message.responseType, script.response));
   } else {
-    reply(undefined, message.responseType.typeName === 'null' ? null : Object.values(request)[0]);
+    reply(null, message.responseType.typeName === 'null' ? null : Object.values(request)[0]);
   }
 }
 
@@ -76,7 +76,7 @@ function outcome(message, request) {
 const commands = {
   async serve({ url, protocol }) {
     const service = load(protocol);
-    const server = service.createServer({ strictTypes: true });
+    const server = service.createServer();
     for (const message of service.messages) {
       server.onMessage(message.name, (request, reply) => answer(message, request, reply));
     }

@@ -24,6 +24,7 @@ final class Binary {
   static void addTo(Commands commands) {
     commands.add("print_schema", arguments -> schema(arguments, "schema").toString());
     commands.add("encode", Binary::encode);
+    commands.add("decode", Binary::decode);
     commands.add("resolve", Binary::resolve);
   }
 
@@ -47,6 +48,11 @@ final class Binary {
     Schema schema = schema(arguments, "schema");
     Decoder json = DecoderFactory.get().jsonDecoder(schema, arguments.get("json").asText());
     return write(PLAIN, schema, read(schema, schema, json));
+  }
+
+  private static JsonNode decode(JsonNode arguments) throws IOException {
+    Schema schema = schema(arguments, "schema");
+    return AvroJson.write(schema, read(schema, schema, decoder(arguments.get("hex"))));
   }
 
   /** Reads the writer's bytes as the reader, and writes the result with the reader's schema. */

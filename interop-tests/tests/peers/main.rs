@@ -1,0 +1,15 @@
+//! avro-ipc against real peers. docs/peers.md has the table of what runs here.
+
+mod avsc;
+mod called_by_peers;
+mod calling_peers;
+mod corpus;
+mod depot;
+mod evolution;
+mod flume;
+mod generated_java;
+mod nginx;
+mod probe;
+mod storage;
+mod support;
+mod transports;
