@@ -1,4 +1,19 @@
 //! Avro schemas and protocols: model, parsers, printer, hashes and resolution plans.
+//!
+//! A [`Schema`] or [`Protocol`] is immutable and cheap to clone. It comes from JSON text, from files
+//! through a [`Loader`], or from code through a [`Builder`], and is read through [`Type`] views. A
+//! [`Plan`] says how to read one schema's data as another, and [`compatibility`] reports what would
+//! fail.
+//!
+//! ```
+//! use avro_ipc_schema::{Kind, Plan, Schema};
+//!
+//! let old = Schema::parse(r#"{"type": "array", "items": "int"}"#)?;
+//! let new = Schema::parse(r#"{"type": "array", "items": "long"}"#)?;
+//! assert!(matches!(new.root().kind(), Kind::Array(items) if items.label() == "long"));
+//! assert!(Plan::new(&old, &new).is_same());
+//! # Ok::<(), avro_ipc_schema::ParseError>(())
+//! ```
 
 mod builder;
 pub mod compatibility;
