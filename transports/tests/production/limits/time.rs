@@ -1,0 +1,157 @@
+//! The default time limits, on a simulated clock.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use avro_ipc::{ErrorKind, Limits};
+use tokio::io::{AsyncRead, AsyncWriteExt, DuplexStream, duplex, split};
+use tokio::time::{Instant, sleep};
+
+use super::{header, http_post};
+use crate::harness::pipes::{Piped, named};
+use crate::harness::{SECOND, assert_maybe_sent, assert_unsent, every, multiplexed, simulate};
+use crate::support::lab::LabClient;
+use crate::support::raw::{BOTH, RawPeer, handshake, pack, request, response};
+use crate::support::rig::{NETTY, connector, has_tls};
+use crate::support::{assert_mentions, failure};
+
+/// The seconds until the other side closes, and what it sent.
+async fn until_closed(mut stream: impl AsyncRead + Unpin) -> (u64, Vec<u8>) {
+    let (start, mut received) = (Instant::now(), Vec::new());
+    tokio::io::copy(&mut stream, &mut received).await.unwrap();
+    (start.elapsed().as_secs(), received)
+}
+
+/// Writes `bytes` in pieces of `step` with a `pause` behind each, and then stays connected.
+fn trickle(stream: DuplexStream, bytes: Vec<u8>, step: usize, pause: Duration) -> impl AsyncRead {
+    let (reader, mut writer) = split(stream);
+    tokio::spawn(async move {
+        for piece in bytes.chunks(step) {
+            writer.write_all(piece).await?;
+            sleep(pause).await;
+        }
+        std::future::pending::<std::io::Result<()>>().await
+    });
+    reader
+}
+
+/// A first message that calls `noteBlob`, framed for a plain Netty, socket or HTTP `url`.
+fn note_of(size: usize, url: &str) -> Vec<u8> {
+    let hash = LabClient::protocol().md5();
+    let note = request("noteBlob", |out| out.bytes(&vec![0; size]));
+    let message = [handshake(hash, None, hash), note].concat();
+    match url {
+        NETTY => pack(1, &[&message]),
+        _ if url.starts_with("http") => http_post(&message),
+        _ => [&(message.len() as u32).to_be_bytes()[..], &message, &[0; 4]].concat(),
+    }
+}
+
+fn is_plain(url: &str) -> bool {
+    url == NETTY || url.starts_with("http:") || url.starts_with("socket")
+}
+
+#[test]
+fn a_call_has_thirty_seconds() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits::default()).await;
+        assert_eq!(lab.work(1, 29_900).await.unwrap(), 1);
+        assert_maybe_sent(&failure(lab.work(2, 30_100).await), ErrorKind::Timeout);
+    });
+}
+
+#[test]
+fn a_tls_or_sasl_handshake_has_ten_seconds_on_either_side() {
+    simulate(
+        |url| has_tls(url) || url.starts_with("avro"),
+        async |url| {
+            let piped = Piped::start(url, Limits::default());
+            let (mute, other) = (piped.network.open(), piped.client(Limits::default()).await);
+            assert_eq!(other.work(1, 0).await.unwrap(), 1);
+            assert!((10..=11).contains(&until_closed(mute).await.0));
+
+            let (network, start) = (piped.network.clone(), Instant::now());
+            let frozen = move || {
+                let stream = network.open();
+                network.freeze();
+                std::future::ready(Ok(stream))
+            };
+            let error = connector(url).connect_with(named(url), frozen).await.unwrap_err();
+            assert_unsent(&error, ErrorKind::Connection);
+            assert_mentions(&error, &["Limits::handshake_timeout"]);
+            assert_eq!(start.elapsed().as_secs(), 10);
+        },
+    );
+}
+
+#[test]
+fn a_server_waits_for_a_slow_message_that_keeps_moving() {
+    simulate(is_plain, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let pause = Duration::from_millis(29_900);
+        let _large = trickle(piped.network.open(), note_of(300_000, url), 70_000, pause);
+        let _small = trickle(piped.network.open(), note_of(1000, url), 800, pause);
+        sleep(150 * SECOND).await;
+        assert_eq!(piped.journal.finished(), [1000, 300_000]);
+    });
+}
+
+#[test]
+fn a_server_drops_a_message_that_trickles_or_stops_after_thirty_seconds() {
+    simulate(is_plain, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let (other, note) = (piped.client(Limits::default()).await, note_of(50_000, url));
+        for (step, pause) in [(100, SECOND), (1000, Duration::from_millis(30_100))] {
+            let slow = trickle(piped.network.open(), note.clone(), step, pause);
+            let ((seconds, _), beside) = tokio::join!(until_closed(slow), other.work(1, 5000));
+            assert!((30..=31).contains(&seconds), "it was closed after {seconds} s");
+            assert_eq!(beside.unwrap(), 1);
+        }
+        assert_eq!(piped.journal.started(), [1, 1]);
+    });
+}
+
+#[test]
+fn a_server_drops_an_http_head_that_trickles_but_keeps_an_idle_connection() {
+    simulate(
+        |url| !multiplexed(url),
+        async |url| {
+            let piped = Piped::start(url, Limits::default());
+            let _idle = trickle(
+                piped.network.open(),
+                note_of(1, url).repeat(2),
+                note_of(1, url).len(),
+                600 * SECOND,
+            );
+            let head = [&b"POST /rpc HTTP/1.1\r\nPadding: "[..], &[b'x'; 1000]].concat();
+            let (seconds, _) = until_closed(trickle(piped.network.open(), head, 1, SECOND)).await;
+            assert!((30..=31).contains(&seconds), "it was closed after {seconds} s");
+            sleep(600 * SECOND).await;
+            assert_eq!(piped.journal.finished(), [1, 1]);
+        },
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_waits_for_a_reply_that_keeps_moving_and_drops_one_that_trickles() {
+    let receive = async |step: usize, pause: Duration| {
+        let (near, far) = duplex(1 << 20);
+        let near = Mutex::new(Some(near));
+        let open = move || std::future::ready(Ok(near.lock().unwrap().take().unwrap()));
+        let lab = LabClient::new(connector(NETTY).connect_with(NETTY, open).await.unwrap());
+        let call = tokio::spawn(lab.fill(200_000).timeout(3600 * SECOND));
+        let mut server = RawPeer(far);
+        server.receive().await.unwrap();
+        server.send(0, &BOTH).await;
+        let (serial, _) = server.receive().await.unwrap();
+        let reply = response(|out| out.bytes(&vec![0; 200_000]));
+        let _reader = trickle(server.0, [header(serial, reply.len()), reply].concat(), step, pause);
+        let start = Instant::now();
+        (call.await.unwrap(), start.elapsed().as_secs())
+    };
+    assert_eq!(receive(70_000, Duration::from_millis(29_900)).await.0.unwrap().len(), 200_000);
+    let (outcome, seconds) = receive(100, SECOND).await;
+    assert_mentions(&failure(outcome), &["stalled", "Limits::stall_timeout"]);
+    assert_eq!(seconds, 30);
+}

@@ -1,0 +1,116 @@
+//! A call is sent again only if it never went out or is idempotent, and within a budget.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use avro_ipc::{ErrorKind, Limits};
+use avro_ipc_transports::Connector;
+
+use crate::harness::gate::Gate;
+use crate::harness::spot::Spot;
+use crate::harness::{SECOND, assert_maybe_sent, noise, sorted};
+use crate::support::lab::LabClient;
+use crate::support::raw::{RawPeer, listen, response};
+use crate::support::rig::{Rig, connector};
+use crate::support::{eventually, failure, soon};
+
+crate::on_every_transport!(
+    repeats_only_idempotent_calls_after_a_lost_connection,
+    does_not_repeat_a_call_that_timed_out,
+    admits_that_a_repeated_call_may_have_run,
+);
+
+async fn repeats_only_idempotent_calls_after_a_lost_connection(url: &str) {
+    let (spots, gate) = ([url; 2].map(Spot::new), Gate::default());
+    let mut doomed =
+        Rig::with(&spots[0].url, Limits::default(), |journal| gate.guard(journal)).await;
+    let survivor = spots[1].serve().await;
+    let (channel, endpoints) = connector(url).balance_changing([&doomed.url]).unwrap();
+    let lab = LabClient::new(channel);
+    let [plain, by_protocol, by_call] =
+        [lab.work(1, 0), lab.look_up(2, 0), lab.work(3, 0).idempotent()].map(tokio::spawn);
+    eventually(|| gate.arrived() == 3).await;
+
+    endpoints.set([&doomed.url, &survivor.url]).unwrap();
+    doomed.kill().await;
+    assert_maybe_sent(&failure(plain.await.unwrap()), ErrorKind::Connection);
+    assert_eq!((by_protocol.await.unwrap().unwrap(), by_call.await.unwrap().unwrap()), (2, 3));
+    assert_eq!(sorted(survivor.journal.started()), [2, 3]);
+}
+
+async fn does_not_repeat_a_call_that_timed_out(url: &str) {
+    let rig = Rig::start(url).await;
+    let lab = rig.client().await;
+    lab.look_up(1, 0).await.unwrap();
+    let error = failure(lab.look_up(2, 600).timeout(SECOND / 2).await);
+    assert_maybe_sent(&error, ErrorKind::Timeout);
+    lab.look_up(3, 0).await.unwrap();
+    assert_eq!(rig.journal.started(), [1, 2, 3]);
+}
+
+async fn admits_that_a_repeated_call_may_have_run(url: &str) {
+    let spot = Spot::new(url);
+    let mut rig = spot.serve().await;
+    let call = tokio::spawn(rig.client().await.look_up(1, 60_000));
+    eventually(|| rig.journal.started() == [1]).await;
+    rig.kill().await;
+    // The second attempt cannot connect, which must not hide the first.
+    assert_maybe_sent(&failure(call.await.unwrap()), ErrorKind::Connection);
+}
+
+#[tokio::test]
+async fn calls_that_never_went_out_move_to_the_next_connection() {
+    let (listener, url) = listen().await;
+    let limits = Limits { max_in_flight: 2, ..Limits::default() };
+    let lab = LabClient::new(Connector::new().limits(limits).connect_lazy(url).unwrap());
+    let half_written = tokio::spawn(lab.blob(noise(32 << 20)));
+    let first = RawPeer::accept(&listener).await;
+    first.0.peek(&mut [0]).await.unwrap();
+    let [queued, waiting_for_room] = [lab.work(7, 0), lab.work(7, 0)].map(tokio::spawn);
+    tokio::task::yield_now().await;
+    drop(first);
+
+    let mut second = RawPeer::accept(&listener).await;
+    for _ in 0..2 {
+        let (serial, _) = second.receive().await.unwrap();
+        second.send(serial, &response(|out| out.long(7))).await;
+    }
+    assert_maybe_sent(&failure(half_written.await.unwrap()), ErrorKind::Connection);
+    assert_eq!((queued.await.unwrap().unwrap(), waiting_for_room.await.unwrap().unwrap()), (7, 7));
+}
+
+#[tokio::test]
+async fn retries_stop_when_the_budget_is_spent_and_successes_earn_them_back() {
+    let (listener, url) = listen().await;
+    let (received, healthy) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+    let (counter, answers) = (received.clone(), healthy.clone());
+    tokio::spawn(async move {
+        loop {
+            let mut peer = RawPeer::accept(&listener).await;
+            while let Some((serial, _)) = peer.receive().await {
+                counter.fetch_add(1, SeqCst);
+                if !answers.load(SeqCst) {
+                    break;
+                }
+                peer.send(serial, &response(|out| out.long(0))).await;
+            }
+        }
+    });
+    // The budget starts with the calls of two connections: here, six retries.
+    let limits = Limits { max_in_flight: 3, ..Limits::default() };
+    let lab = LabClient::new(Connector::new().limits(limits).connect_lazy(url).unwrap());
+    let attempts_of = async |calls: usize| {
+        let mut attempts = Vec::new();
+        for _ in 0..calls {
+            let outcome = soon(lab.look_up(0, 0)).await;
+            assert_eq!(outcome.is_ok(), healthy.load(SeqCst));
+            attempts.push(received.swap(0, SeqCst));
+        }
+        attempts
+    };
+    assert_eq!(attempts_of(6).await, [3, 3, 3, 1, 1, 1]);
+    healthy.store(true, SeqCst);
+    assert_eq!(attempts_of(5).await, [1; 5]);
+    healthy.store(false, SeqCst);
+    assert_eq!(attempts_of(3).await, [2, 1, 1]);
+}
