@@ -43,7 +43,7 @@ async fn send_blob(peer: &mut RawPeer<impl AsyncRead + AsyncWrite + Unpin>, size
 #[test]
 fn values_within_the_limits_are_read_and_the_rest_fail_only_their_calls() {
     alone(async {
-        let ((listener, shapes), values) = (client().await, inputs::values());
+        let ((listener, shapes), values) = (client().await, inputs::values(0));
         let swollen = [inputs::swollen_metadata(), vec![0, 0]].concat();
         cap_heap_growth(6 * swollen.len());
         let beside = tokio::spawn(shapes.numbers(&[]));

@@ -20,14 +20,14 @@ fn longs(values: &[i64]) -> Vec<u8> {
     encoded(|out| values.iter().for_each(|&value| out.long(value)))
 }
 
-/// Values for the messages of `shapes.avdl`.
-pub(super) fn values() -> Vec<(&'static str, Vec<u8>, Refusal)> {
+/// Values for the messages of `shapes.avdl`, to be put inside `levels` records. A request is one.
+pub(super) fn values(levels: usize) -> Vec<(&'static str, Vec<u8>, Refusal)> {
     let chain = |links: usize| [vec![2; links - 1], vec![0]].concat();
     let too_deep: Refusal = &["limit of 256", "Limits::max_depth"];
     let too_many: Refusal = &["limit of 100000", "Limits::max_empty_items"];
     vec![
-        ("chain", chain(256), &[]),
-        ("chain", chain(257), too_deep),
+        ("chain", chain(256 - levels), &[]),
+        ("chain", chain(257 - levels), too_deep),
         ("chain", chain(MIB), too_deep),
         ("nulls", longs(&[100_000, 0]), &[]),
         ("nulls", longs(&[100_001, 0]), too_many),

@@ -35,7 +35,7 @@ fn blob_of(size: usize) -> (Vec<u8>, usize) {
 #[test]
 fn values_within_the_limits_are_answered_and_the_rest_refused() {
     alone(async {
-        let (rig, values) = (mirror(NETTY, Limits::default()).await, inputs::values());
+        let (rig, values) = (mirror(NETTY, Limits::default()).await, inputs::values(1));
         cap_heap_growth(8 * MIB);
         beside_another_caller(&rig, async {
             let mut peer = attacker(&rig).await;
