@@ -1,8 +1,9 @@
 //! Container files of orders, with avro-ipc-data's default settings.
 
 use anyhow::Result;
+use avro_ipc::{Avro, codec};
 use avro_ipc_data::container::{self, Reader, WriteOptions};
-use benchmark_harness::{Codec, Echoed, Rounds, file_rounds};
+use benchmark_harness::{Codec, Rounds, file_rounds};
 
 use crate::generated::Order;
 
@@ -16,7 +17,8 @@ pub(crate) fn rounds(codec: Codec, writes: bool) -> Result<Rounds> {
         orders.iter().try_for_each(|order| writer.write(order))?;
         Ok(writer.finish().map(drop)?)
     };
-    file_rounds(Order::sample()?, writes, write, |file, each| {
+    let orders = benchmark_rivals::encoded_file_orders(&Vec::<Order>::schema().to_string())?;
+    file_rounds(codec::from_slice(&orders)?, writes, write, |file, each| {
         Ok(Reader::new(file)?.records().try_for_each(|order| order.map(&mut *each))?)
     })
 }

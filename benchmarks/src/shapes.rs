@@ -70,7 +70,7 @@ pub(crate) fn prepare(system: System, local: Local) -> Result<Rounds> {
         Local::ParseIdl(types) => parsing(protocol_file(types, "avdl")?, types),
         Local::Generate(types) => {
             let generator = avro_ipc_build::Generator::new().file(protocol_file(types, "avpr")?);
-            Ok(repeat(1, move || Ok(drop(black_box(generator.generate()?)))))
+            Ok(repeat(1, move || Ok(generator.generate().map(|code| drop(black_box(code)))?)))
         }
         Local::Order(_) => bail!("the order is not a shape"),
     }

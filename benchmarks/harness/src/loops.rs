@@ -5,11 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::Echoed;
 use crate::worker::{Round, Rounds};
-
-/// The records in a container file.
-const FILE_RECORDS: u64 = 2_000;
 
 /// Times an operation that handles `items` at a go, reading the clock only between batches.
 pub fn repeat(items: u64, mut operation: impl FnMut() -> Result<()> + 'static) -> Rounds {
@@ -38,19 +34,17 @@ pub fn decoding<T: PartialEq>(
 }
 
 /// Checks once that a file of orders is read as it was written, then times writing or reading it.
-pub fn file_rounds<T: Echoed>(
-    order: T,
+pub fn file_rounds<T: PartialEq + 'static>(
+    orders: Vec<T>,
     writes: bool,
     write: impl Fn(&[T], &mut Vec<u8>) -> Result<()> + 'static,
     read: impl Fn(&[u8], &mut dyn FnMut(T)) -> Result<()> + 'static,
 ) -> Result<Rounds> {
-    let mut orders = vec![order; FILE_RECORDS as usize];
-    orders.iter_mut().zip(0..).for_each(|(order, id)| *order.user_id() = id);
     let (mut file, mut read_back) = (Vec::new(), Vec::new());
     write(&orders, &mut file)?;
     read(&file, &mut |order| read_back.push(order))?;
     ensure!(read_back == orders, "the file was read wrongly");
-    Ok(repeat(FILE_RECORDS, move || {
+    Ok(repeat(orders.len() as u64, move || {
         if writes {
             file.clear();
             write(black_box(&orders), black_box(&mut file))

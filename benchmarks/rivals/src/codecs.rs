@@ -14,7 +14,7 @@ use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use serde_avro_fast::object_container_file_encoding as container;
 use serde_avro_fast::ser::SerializerConfig;
 
-use crate::order::{NewerOrder, Order};
+use crate::order::{NewerOrder, Order, file_orders};
 use crate::protobuf;
 
 /// Room for the deepest shape, where a union may count as a level.
@@ -27,6 +27,11 @@ impl<T: DeserializeOwned + PartialEq + Serialize + 'static> Data for T {}
 /// The sample order in Avro's encoding, from which avro-ipc's samples are read.
 pub fn encoded_order(schema: &str) -> Result<Vec<u8>> {
     to_avro(&Order::sample()?, schema)
+}
+
+/// The orders of a container file, as one Avro array.
+pub fn encoded_file_orders(array_schema: &str) -> Result<Vec<u8>> {
+    to_avro(&file_orders()?, array_schema)
 }
 
 /// What resolving the sample order must give, in Avro's encoding.
@@ -48,8 +53,8 @@ pub fn order_rounds(
         (_, Operation::WriteFile(codec) | Operation::ReadFile(codec)) => {
             let writes = operation == Operation::WriteFile(codec);
             match system {
-                System::ApacheAvro => apache_file_rounds(order, codec, writes, schema),
-                _ => fast_file_rounds(order, codec, writes, schema),
+                System::ApacheAvro => apache_file_rounds(codec, writes, schema),
+                _ => fast_file_rounds(codec, writes, schema),
             }
         }
         _ => apache_value_rounds(order, operation, schema, newer),
@@ -146,7 +151,7 @@ fn apache_value_rounds(
     decoding(&value, read)
 }
 
-fn apache_file_rounds(order: Order, codec: Codec, writes: bool, schema: &str) -> Result<Rounds> {
+fn apache_file_rounds(codec: Codec, writes: bool, schema: &str) -> Result<Rounds> {
     let schema = apache_schema(schema)?;
     let codec = match codec {
         Codec::Null => apache_avro::Codec::Null,
@@ -157,13 +162,13 @@ fn apache_file_rounds(order: Order, codec: Codec, writes: bool, schema: &str) ->
         orders.iter().try_for_each(|order| writer.append_ser(order).map(drop))?;
         Ok(writer.flush().map(drop)?)
     };
-    file_rounds(order, writes, write, |file, each| {
+    file_rounds(file_orders()?, writes, write, |file, each| {
         let mut orders = apache_avro::Reader::new(file)?.into_deser_iter();
         Ok(orders.try_for_each(|order| order.map(&mut *each))?)
     })
 }
 
-fn fast_file_rounds(order: Order, codec: Codec, writes: bool, schema: &str) -> Result<Rounds> {
+fn fast_file_rounds(codec: Codec, writes: bool, schema: &str) -> Result<Rounds> {
     let schema = fast_schema(schema)?;
     let compression = match codec {
         Codec::Null => container::Compression::Null,
@@ -172,7 +177,7 @@ fn fast_file_rounds(order: Order, codec: Codec, writes: bool, schema: &str) -> R
     let write = move |orders: &[Order], file: &mut Vec<u8>| {
         Ok(container::write_all(schema, compression, file, orders).map(drop)?)
     };
-    file_rounds(order, writes, write, |file, each| {
+    file_rounds(file_orders()?, writes, write, |file, each| {
         let mut reader = container::Reader::from_slice(file)?;
         Ok(reader.deserialize().try_for_each(|order| order.map(&mut *each))?)
     })

@@ -15,7 +15,7 @@ use benchmark_harness::{Rounds, Rpc, System, callers};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 
-pub use codecs::{encoded_newer_order, encoded_order, order_rounds};
+pub use codecs::{encoded_file_orders, encoded_newer_order, encoded_order, order_rounds};
 pub use shapes::{encoded_shape, shape_rounds};
 
 /// Spawns a rival's server and returns its address.

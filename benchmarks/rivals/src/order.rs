@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use benchmark_harness::Echoed;
+use benchmark_harness::sample::noise;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -56,6 +57,26 @@ impl Echoed for Order {
     fn user_id(&mut self) -> &mut i64 {
         &mut self.user_id
     }
+}
+
+/// The orders of a container file. Their numbers vary, or they would compress to almost nothing.
+pub(crate) fn file_orders() -> Result<Vec<Order>> {
+    let mut orders = vec![Order::sample()?; 2_000];
+    let mut draws = 0;
+    let mut below = |bound: u64| {
+        draws += 1;
+        ((noise(draws) >> 32) % bound) as i32
+    };
+    for order in &mut orders {
+        order.order_id = format!("ORD-{:010}", below(1_000_000_000));
+        order.user_id = below(1_000_000).into();
+        for item in &mut order.items {
+            item.product_id = below(1_000_000).into();
+            item.quantity = 1 + below(5);
+            item.price = f64::from(below(200)) + 0.99;
+        }
+    }
+    Ok(orders)
 }
 
 /// The order of `protocols/newer.avdl`.
