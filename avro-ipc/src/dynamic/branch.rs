@@ -9,6 +9,12 @@ use crate::schema::{Kind, Logical, Name, Type, Union};
 
 /// The branch that `value` was read from, if it has the variant of one.
 pub(super) fn exact_branch<'s>(value: &Value, union: Union<'s>) -> Option<(usize, Type<'s>)> {
+    // A value read with this very schema is found without comparing names.
+    if let Some(own) = value.schema()
+        && let Some(found) = union.branches().enumerate().find(|(_, branch)| branch.is(own.root()))
+    {
+        return Some(found);
+    }
     let found = union.branches().enumerate().find(|&(_, branch)| {
         has_variant_of(value, branch)
             && (value.schema().is_some() || !needs_its_name(branch, union))

@@ -1,7 +1,6 @@
 //! Fitting a loose value to a type: the one place where Rust values, JSON and serde data are
 //! checked against a schema.
 
-use super::annotated::needs_its_name;
 use super::misfit::{missing_field, unexpected, unknown_field};
 use super::{Value, read};
 use crate::codec::{DataError, DataErrorKind, DecodeLimits, Decoder, Map};
@@ -95,8 +94,9 @@ impl Fitter {
             return if fits { Ok(Value::Null) } else { Err(DataError::invalid("")) };
         }
         let (branch, value) = self.choose(value, union)?;
-        let fitted = self.fit(value, branch);
-        if needs_its_name(branch, union) { read::keep_name(&fitted?, branch) } else { fitted }
+        let mut fitted = self.fit(value, branch)?;
+        read::keep_name(&mut fitted, branch, union)?;
+        Ok(fitted)
     }
 
     fn array(self, items: &[Value], ty: Type<'_>) -> Result<Value, DataError> {
@@ -134,19 +134,21 @@ impl Fitter {
     }
 
     fn default(self, field: Field<'_>) -> Result<Value, DataError> {
-        if field.default().is_none() {
-            return Err(missing_field(field));
-        }
-        if self.is_trial {
+        if self.is_trial && field.default().is_some() {
             return Ok(Value::Null);
         }
-        let encoded = field.encoded_default().map_err(DataError::invalid)?;
-        read::read(&mut Decoder::from_slice(&encoded, DecodeLimits::default()), field.ty())
+        let encoded = encoded_default(field)?;
+        read::read_value(&mut Decoder::from_slice(&encoded, DecodeLimits::default()), field.ty())
     }
 }
 
+pub(super) fn encoded_default(field: Field<'_>) -> Result<Vec<u8>, DataError> {
+    field.default().ok_or_else(|| missing_field(field))?;
+    field.encoded_default().map_err(DataError::invalid)
+}
+
 /// Refuses a field that the record lacks: dropping it would hide a misspelling.
-fn check_names(
+pub(super) fn check_names(
     value: &Value,
     ty: Type<'_>,
     definition: schema::Record<'_>,

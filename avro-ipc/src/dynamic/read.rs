@@ -1,13 +1,16 @@
 //! Decoding to a [`Value`], straight or by a plan.
 //!
-//! The functions that recurse are kept apart from those that do the work on scalars, so that a
-//! level of nesting takes little stack.
+//! Values are decoded into the slot where they will stay: handing each up through the `Result`s of
+//! several functions takes longer than decoding it. The functions that recurse are kept apart from
+//! those for the rarer types, so that a level of nesting takes little stack.
 
 use super::annotated::needs_its_name;
 use super::{Record, Symbol, Value};
 use crate::codec::{DataError, Decoder, decode_map, wrong_plan};
 use crate::schema::plan::{Action, FieldDefault, FieldStep};
 use crate::schema::{self, Kind, Logical, Plan, Schema, Step, Type, Union};
+
+type Filled = Result<(), DataError>;
 
 impl Value {
     /// Reads one value as `reader`. A `plan` made for that reader resolves it from the writer's
@@ -21,42 +24,72 @@ impl Value {
         plan: Option<&Plan>,
     ) -> Result<Self, DataError> {
         match plan {
-            Some(plan) => resolve(input, reader.root(), plan.root()),
-            None => read(input, reader.root()),
+            Some(plan) => filled(|slot| resolve(input, reader.root(), plan.root(), slot)),
+            None => read_value(input, reader.root()),
         }
-    }
-}
-
-pub(super) fn read(input: &mut Decoder<'_>, ty: Type<'_>) -> Result<Value, DataError> {
-    match ty.kind() {
-        Kind::Record(record) => read_record(input, ty, record),
-        Kind::Array(items) => input.array(|input| read(input, items)).map(Value::Array),
-        Kind::Map(values) => decode_map(input, |input| read(input, values)).map(Value::Map),
-        Kind::Union(union) => {
-            let index = input.branch(union.branches().len())?;
-            read_branch(input, union, index, read)
-        }
-        kind => read_scalar(input, ty, kind),
     }
 }
 
 #[inline]
-fn read_scalar(input: &mut Decoder<'_>, ty: Type<'_>, kind: Kind<'_>) -> Result<Value, DataError> {
-    if let Some(logical) = ty.logical() {
-        return read_logical(input, ty, logical);
+pub(super) fn read_value(input: &mut Decoder<'_>, ty: Type<'_>) -> Result<Value, DataError> {
+    filled(|slot| read(input, ty, slot))
+}
+
+#[inline]
+fn filled(fill: impl FnOnce(&mut Value) -> Filled) -> Result<Value, DataError> {
+    let mut value = Value::Null;
+    fill(&mut value)?;
+    Ok(value)
+}
+
+/// Fills a slot that holds `Null`, which needs no dropping.
+#[inline]
+fn put(slot: &mut Value, value: Value) {
+    std::mem::forget(std::mem::replace(slot, value));
+}
+
+/// Reads the commonest types without a call. An unoptimised build would pay for that in stack.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn read(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
+    match (ty.kind(), ty.logical()) {
+        (Kind::Int, None) => input.int().map(|value| put(slot, Value::Int(value))),
+        (Kind::Long, None) => input.long().map(|value| put(slot, Value::Long(value))),
+        (Kind::Double, _) => input.double().map(|value| put(slot, Value::Double(value))),
+        (Kind::Record(definition), _) => read_record(input, ty, definition, slot),
+        _ => read_other(input, ty, slot),
     }
-    Ok(match kind {
-        Kind::Boolean => Value::Boolean(input.boolean()?),
-        Kind::Int => Value::Int(input.int()?),
-        Kind::Long => Value::Long(input.long()?),
-        Kind::Float => Value::Float(input.float()?),
-        Kind::Double => Value::Double(input.double()?),
-        Kind::Bytes => Value::Bytes(input.bytes()?),
-        Kind::String => Value::String(input.str()?.to_owned()),
-        Kind::Enum(symbols) => symbol(ty, input.symbol(symbols.symbols().len())?),
-        Kind::Fixed(size) => Value::fixed(input.fixed(size)?, ty),
-        _ => Value::Null,
-    })
+}
+
+fn read_other(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
+    match ty.kind() {
+        Kind::Array(items) => input
+            .array(|input| read_value(input, items))
+            .map(|items| put(slot, Value::Array(items))),
+        Kind::Map(values) => decode_map(input, |input| read_value(input, values))
+            .map(|entries| put(slot, Value::Map(entries))),
+        Kind::Union(union) => {
+            let branch =
+                union.branch(input.branch(union.branches().len())?).ok_or_else(wrong_plan)?;
+            read(input, branch, slot)?;
+            keep_name(slot, branch, union)
+        }
+        _ => read_scalar(input, ty, slot),
+    }
+}
+
+#[inline]
+fn read_scalar(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
+    match (ty.kind(), ty.logical()) {
+        (_, Some(logical)) => put(slot, read_logical(input, ty, logical)?),
+        (Kind::Boolean, _) => put(slot, Value::Boolean(input.boolean()?)),
+        (Kind::Float, _) => put(slot, Value::Float(input.float()?)),
+        (Kind::Bytes, _) => put(slot, Value::Bytes(input.bytes()?)),
+        (Kind::String, _) => put(slot, Value::String(input.str()?.to_owned())),
+        (Kind::Enum(symbols), _) => put(slot, symbol(ty, input.symbol(symbols.symbols().len())?)),
+        (Kind::Fixed(size), _) => put(slot, Value::fixed(input.fixed(size)?, ty)),
+        _ => {}
+    }
+    Ok(())
 }
 
 fn read_logical(
@@ -75,93 +108,109 @@ fn read_logical(
     Ok(Value::from_count(logical, count).unwrap_or(Value::Long(count)))
 }
 
+#[inline]
 pub(super) fn symbol(ty: Type<'_>, position: usize) -> Value {
     Value::Enum(Symbol { schema: ty.to_schema(), position })
 }
 
+#[inline]
 pub(super) fn record(ty: Type<'_>, values: Vec<Value>) -> Value {
-    Value::Record(Record { schema: ty.to_schema(), values: values.into() })
+    Value::Record(Record { values: values.into(), schema: ty.to_schema() })
+}
+
+/// Turns the value of `branch` into a [`Value::Fixed`] if only its name tells it from another's.
+#[inline]
+pub(super) fn keep_name(value: &mut Value, branch: Type<'_>, union: Union<'_>) -> Filled {
+    if needs_its_name(branch, union) {
+        *value = Value::fixed(&value.to_contents(branch)?, branch);
+    }
+    Ok(())
+}
+
+/// The slots take memory before any input has paid for them, and a peer's schema can describe a vast
+/// number that no input ever will. So all of them are counted against the decoder's allowance.
+#[inline]
+fn empty_slots(
+    input: &mut Decoder<'_>,
+    definition: schema::Record<'_>,
+) -> Result<Vec<Value>, DataError> {
+    input.count_empty_values(definition.fields().len())?;
+    Ok(definition.fields().map(|_| Value::Null).collect())
 }
 
 fn read_record(
     input: &mut Decoder<'_>,
     ty: Type<'_>,
     definition: schema::Record<'_>,
-) -> Result<Value, DataError> {
+    slot: &mut Value,
+) -> Filled {
     input.enter()?;
-    let mut values = Vec::with_capacity(definition.fields().len());
-    // A record takes memory but no input of its own, just as a field of zero width does.
-    let mut unpaid = 1;
-    for field in definition.fields() {
-        unpaid += usize::from(field.ty().is_zero_width());
-        values.push(read(input, field.ty()).map_err(|error| error.in_field(field.name()))?);
+    let mut values = empty_slots(input, definition)?;
+    for (field, slot) in definition.fields().zip(&mut values) {
+        read(input, field.ty(), slot).map_err(|error| error.in_field(field.name()))?;
     }
-    input.count_empty_values(unpaid)?;
     input.leave();
-    Ok(record(ty, values))
+    put(slot, record(ty, values));
+    Ok(())
 }
 
 #[inline]
-fn read_branch(
+fn resolve(input: &mut Decoder<'_>, ty: Type<'_>, step: Step<'_>, slot: &mut Value) -> Filled {
+    match step.action() {
+        Action::Record { fields, defaults } => {
+            resolve_record(input, ty, step, fields, defaults, slot)
+        }
+        _ => resolve_other(input, ty, step, slot),
+    }
+}
+
+fn resolve_other(
     input: &mut Decoder<'_>,
-    union: Union<'_>,
-    index: usize,
-    read: impl FnOnce(&mut Decoder<'_>, Type<'_>) -> Result<Value, DataError>,
-) -> Result<Value, DataError> {
-    let branch = union.branch(index).ok_or_else(wrong_plan)?;
-    let value = read(input, branch);
-    if needs_its_name(branch, union) { keep_name(&value?, branch) } else { value }
-}
-
-#[cold]
-pub(super) fn keep_name(value: &Value, branch: Type<'_>) -> Result<Value, DataError> {
-    Ok(Value::fixed(&value.to_contents(branch)?, branch))
-}
-
-fn resolve(input: &mut Decoder<'_>, ty: Type<'_>, step: Step<'_>) -> Result<Value, DataError> {
+    ty: Type<'_>,
+    step: Step<'_>,
+    slot: &mut Value,
+) -> Filled {
+    let inner = |input: &mut Decoder<'_>, ty, next| {
+        filled(|slot| resolve(input, ty, step.step(next), slot))
+    };
     match (step.action(), ty.kind()) {
-        (Action::Same, _) => read(input, ty),
-        (Action::Record { fields, defaults }, Kind::Record(_)) => {
-            resolve_record(input, ty, step, fields, defaults)
-        }
-        (Action::Array { items: next, .. }, Kind::Array(items)) => {
-            input.array(|input| resolve(input, items, step.step(*next))).map(Value::Array)
-        }
+        (Action::Same, _) => read(input, ty, slot),
+        (Action::Array { items: next, .. }, Kind::Array(items)) => input
+            .array(|input| inner(input, items, *next))
+            .map(|items| put(slot, Value::Array(items))),
         (Action::Map(next), Kind::Map(values)) => {
-            decode_map(input, |input| resolve(input, values, step.step(*next))).map(Value::Map)
+            decode_map(input, |input| inner(input, values, *next))
+                .map(|entries| put(slot, Value::Map(entries)))
         }
-        (Action::WriterUnion(branches), _) => {
-            let next = branches[input.branch(branches.len())?];
-            resolve(input, ty, step.step(next))
+        (Action::WriterUnion(_), _) => {
+            input.follow(step).and_then(|step| resolve(input, ty, step, slot))
         }
         (Action::ReaderBranch { index, step: next }, Kind::Union(union)) => {
-            read_branch(input, union, *index as usize, |input, branch| {
-                resolve(input, branch, step.step(*next))
-            })
+            let branch = union.branch(*index as usize).ok_or_else(wrong_plan)?;
+            resolve(input, branch, step.step(*next), slot)?;
+            keep_name(slot, branch, union)
         }
-        (action, _) => resolve_scalar(input, ty, action),
+        _ => resolve_scalar(input, ty, step, slot),
     }
 }
 
 fn resolve_scalar(
     input: &mut Decoder<'_>,
     ty: Type<'_>,
-    action: &Action,
-) -> Result<Value, DataError> {
-    Ok(match (action, ty.kind()) {
-        (Action::FromInt, Kind::Float) => Value::Float(input.int()? as f32),
-        (Action::FromInt, Kind::Double) => Value::Double(input.int()?.into()),
-        (Action::FromLong, Kind::Float) => Value::Float(input.long()? as f32),
-        (Action::FromLong, Kind::Double) => Value::Double(input.long()? as f64),
-        (Action::FromFloat, Kind::Double) => Value::Double(input.float()?.into()),
-        (Action::Enum(positions), Kind::Enum(symbols)) => {
-            let position = *positions[input.symbol(positions.len())?].as_ref()? as usize;
+    step: Step<'_>,
+    slot: &mut Value,
+) -> Filled {
+    match ty.kind() {
+        Kind::Float => put(slot, Value::Float(input.read_by(Some(step))?)),
+        Kind::Double => put(slot, Value::Double(input.read_by(Some(step))?)),
+        Kind::Enum(symbols) => {
+            let position = input.resolve_symbol(step, symbols.symbols().len())?;
             symbols.symbol(position).ok_or_else(wrong_plan)?;
-            symbol(ty, position)
+            put(slot, symbol(ty, position));
         }
-        (Action::Fail(mismatch), _) => return Err(mismatch.into()),
-        _ => return Err(wrong_plan()),
-    })
+        _ => return Err(input.follow(step).err().unwrap_or_else(wrong_plan)),
+    }
+    Ok(())
 }
 
 fn resolve_record(
@@ -170,28 +219,32 @@ fn resolve_record(
     step: Step<'_>,
     fields: &[FieldStep],
     defaults: &[FieldDefault],
-) -> Result<Value, DataError> {
+    slot: &mut Value,
+) -> Filled {
     input.enter()?;
     let definition = ty.as_record().ok_or_else(wrong_plan)?;
-    let mut values = Vec::new();
-    values.resize_with(definition.fields().len(), Value::default);
-    let mut unpaid = 1;
+    let mut values = empty_slots(input, definition)?;
     for written in fields {
         match *written {
             FieldStep::Read { slot, step: next } => {
                 let field = definition.field(slot as usize).ok_or_else(wrong_plan)?;
-                let before = input.remaining();
-                values[slot as usize] = resolve(input, field.ty(), step.step(next))
-                    .map_err(|error| error.in_field(field.name()))?;
-                unpaid += usize::from(input.remaining() == before);
+                let slot = &mut values[slot as usize];
+                let outcome = if next.is_same() {
+                    read(input, field.ty(), slot)
+                } else {
+                    resolve(input, field.ty(), step.step(next), slot)
+                };
+                outcome.map_err(|error| error.in_field(field.name()))?;
             }
             FieldStep::Skip(skip) => input.skip(step, skip)?,
         }
     }
-    fill_defaults(input, definition, defaults, &mut values)?;
-    input.count_empty_values(unpaid)?;
+    if !defaults.is_empty() {
+        fill_defaults(input, definition, defaults, &mut values)?;
+    }
     input.leave();
-    Ok(record(ty, values))
+    put(slot, record(ty, values));
+    Ok(())
 }
 
 fn fill_defaults(
@@ -199,11 +252,11 @@ fn fill_defaults(
     definition: schema::Record<'_>,
     defaults: &[FieldDefault],
     values: &mut [Value],
-) -> Result<(), DataError> {
+) -> Filled {
     for FieldDefault { slot, bytes } in defaults {
         let field = definition.field(*slot as usize).ok_or_else(wrong_plan)?;
-        values[*slot as usize] = input
-            .default_value(bytes, |input| read(input, field.ty()))
+        input
+            .default_value(bytes, |input| read(input, field.ty(), &mut values[*slot as usize]))
             .map_err(|error| error.in_field(field.name()))?;
     }
     Ok(())

@@ -4,7 +4,6 @@ use std::collections::{HashMap, VecDeque};
 
 use fastrand::Rng;
 
-use super::annotated::needs_its_name;
 use super::fit::too_deep;
 use super::{Value, read};
 use crate::codec::{DataError, DataErrorKind};
@@ -188,12 +187,9 @@ impl Sample<'_> {
             }
             Kind::Union(union) => {
                 let Some(branch) = self.branch(union, is_free) else { return Ok(Value::Null) };
-                let value = self.value(branch, depth)?;
-                if needs_its_name(branch, union) {
-                    read::keep_name(&value, branch)
-                } else {
-                    Ok(value)
-                }
+                let mut value = self.value(branch, depth)?;
+                read::keep_name(&mut value, branch, union)?;
+                Ok(value)
             }
             _ => self.sampler.scalar(ty),
         }

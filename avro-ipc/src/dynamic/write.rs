@@ -2,7 +2,7 @@
 //! else is fitted first.
 
 use super::branch::exact_branch;
-use super::fit::{Dialect, Fitter};
+use super::fit::{Dialect, Fitter, check_names, encoded_default};
 use super::misfit::unexpected;
 use super::{Record, Value};
 use crate::codec::{Avro, DataError, Encoder};
@@ -38,6 +38,9 @@ fn write_exact(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, D
         (Value::Record(record), Kind::Record(definition)) if record.has_fields_of(ty) => {
             write_record(record, out, definition)
         }
+        (Value::Map(_) | Value::Record(_), Kind::Record(definition)) => {
+            write_by_name(value, out, ty, definition)
+        }
         (Value::Array(items), Kind::Array(ty)) => {
             out.array(items, |item, out| write(item, out, ty))
         }
@@ -57,6 +60,26 @@ fn write_record(
     out.enter()?;
     for (field, value) in definition.fields().zip(record.values()) {
         write(value, out, field.ty()).map_err(|error| error.in_field(field.name()))?;
+    }
+    out.leave();
+    Ok(())
+}
+
+/// Parameters usually come as a map, and fitting it would copy all that it holds.
+fn write_by_name(
+    value: &Value,
+    out: &mut Encoder,
+    ty: Type<'_>,
+    definition: schema::Record<'_>,
+) -> Result<(), DataError> {
+    check_names(value, ty, definition)?;
+    out.enter()?;
+    for field in definition.fields() {
+        let written = match value.get(field.name()) {
+            Some(given) => write(given, out, field.ty()),
+            None => encoded_default(field).map(|encoded| out.raw(&encoded)),
+        };
+        written.map_err(|error| error.in_field(field.name()))?;
     }
     out.leave();
     Ok(())
