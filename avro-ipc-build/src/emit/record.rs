@@ -38,7 +38,7 @@ pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream
     }
 }
 
-/// Statements that read the record by the plan in `fields`, into one slot for each field.
+/// Statements that read the record by `step`, into one slot for each field.
 pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let slots = slots(record.fields.len());
     let fields = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
@@ -53,11 +53,13 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
         (arm, quote!(#or_default(input, &fields, #slot, #position, #name)?))
     });
     let (arms, values): (Vec<_>, Vec<_>) = fields.unzip();
+    let count = number(slots.len());
     let value = construct(record, path, values);
     quote! {
+        let fields = __avro::Fields::start::<#count>(input, step)?;
         #(let mut #slots = __avro::None;)*
-        for &field in fields.written {
-            match field {
+        for field in fields.written {
+            match *field {
                 #(#arms)*
                 _ => fields.skip(input, field)?,
             }
@@ -72,9 +74,9 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
 pub(super) fn read(record: &Record, path: Option<&TokenStream>, step: &TokenStream) -> TokenStream {
     let (decode, resolve) = (decode(record, path), resolve(record, path));
     quote! {
-        match __avro::Fields::start(input, #step)? {
+        match #step {
             __avro::None => { #decode }
-            __avro::Some(fields) => { #resolve }
+            __avro::Some(step) => { #resolve }
         }
     }
 }

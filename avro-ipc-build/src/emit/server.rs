@@ -56,7 +56,7 @@ pub(super) fn impls(Service { handlers, client, server, messages, .. }: &Service
 fn answer(handlers: &Ident, message: &Message) -> TokenStream {
     let Message { method, parameters, .. } = message;
     let slots = slots(parameters.fields.len());
-    let read = record::read(parameters, None, &quote!(plan.map(__avro::Plan::root)));
+    let read = record::read(parameters, None, &quote!(__avro::first_step(plan)));
     let context = message.takes_context.then(|| quote!(request.context(),));
     let mut result = quote!(<_ as #handlers>::#method(&*service, #context #(#slots),*).await);
     if !matches!(message.returns, Returns::Result { .. }) {

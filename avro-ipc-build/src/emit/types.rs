@@ -59,17 +59,12 @@ pub(super) fn header(def: &TypeDef, implemented: &TokenStream) -> TokenStream {
 fn record_methods(def: &TypeDef, record: &Record) -> Methods {
     let this = Some(&quote!(Self));
     let members = record.fields.iter().map(|field| &field.member);
-    let resolve = record::resolve(record, this);
+
     Methods {
         describe: describe::named_type(def, || describe::record(record)),
         encode: record::encode(record, members.map(|member| quote!(&self.#member))),
         decode: record::decode(record, this),
-        resolve: quote! {
-            let __avro::Some(fields) = __avro::Fields::start(input, __avro::Some(step))? else {
-                return <Self as __avro::Avro>::decode(input);
-            };
-            #resolve
-        },
+        resolve: record::resolve(record, this),
         more: quote!(),
     }
 }

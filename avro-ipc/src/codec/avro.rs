@@ -100,7 +100,7 @@ impl Decoder<'_> {
     /// Reads a `T`. Pass the plan from the writer's schema to `T`'s, or `None` if they are the same.
     #[inline]
     pub fn read<T: Avro>(&mut self, plan: Option<&Plan>) -> Result<T, DataError> {
-        self.read_by(plan.map(Plan::root))
+        self.read_by(first_step(plan))
     }
 
     /// Reads a `T` by one step of a plan, or as its own schema if there is none.
@@ -111,6 +111,12 @@ impl Decoder<'_> {
             Some(step) => T::resolve(self, step),
         }
     }
+}
+
+/// The step for the outermost value, unless it can be decoded straight.
+#[inline]
+pub fn first_step(plan: Option<&Plan>) -> Option<Step<'_>> {
+    plan.filter(|plan| !plan.is_same()).map(Plan::root)
 }
 
 /// Encodes one value, with nothing around it.

@@ -66,7 +66,7 @@ impl Encoder {
     /// Writes a length, a block's count, or the index of a branch or symbol.
     #[inline]
     pub fn count(&mut self, value: usize) {
-        varint::write_count(&mut self.buffer, (value as u64) << 1);
+        varint::write(&mut self.buffer, (value as u64) << 1);
     }
 
     /// Writes a `float`.

@@ -19,6 +19,8 @@ mod resolve;
 mod scalars;
 mod varint;
 
+#[doc(hidden)]
+pub use avro::first_step;
 pub use avro::{Avro, from_slice, to_vec};
 pub(crate) use containers::{decode_map, resolve_array, resolve_map};
 pub use decoder::Decoder;

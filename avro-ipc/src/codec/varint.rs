@@ -16,23 +16,14 @@ pub(super) fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
-/// Writes a length or an index, which is nearly always short.
 #[inline]
-pub(super) fn write_count(out: &mut Vec<u8>, value: u64) {
-    if value < 1 << 7 { out.push(value as u8) } else { write_apart(out, value) }
-}
-
-#[inline(never)]
-fn write_apart(out: &mut Vec<u8>, value: u64) {
-    write(out, value);
+pub(super) fn write(out: &mut Vec<u8>, value: u64) {
+    if value < 1 << 7 { out.push(value as u8) } else { write_wide(out, value) }
 }
 
 /// Takes one path for all widths from 2 to 8 bytes, since the widths of real numbers are hard to predict.
-#[inline]
-pub(super) fn write(out: &mut Vec<u8>, value: u64) {
-    if value < 1 << 7 {
-        out.push(value as u8);
-    } else if value < 1 << 56 {
+fn write_wide(out: &mut Vec<u8>, value: u64) {
+    if value < 1 << 56 {
         let groups = spread(value);
         let last = groups.ilog2() as usize / 8;
         let end = out.len() + last + 1;
@@ -46,6 +37,7 @@ pub(super) fn write(out: &mut Vec<u8>, value: u64) {
     }
 }
 
+#[inline(never)]
 fn write_widest(out: &mut Vec<u8>, value: u64) {
     let top = (value >> 56) as u8;
     out.extend_from_slice(&(spread(value) | CONTINUATION_BITS).to_le_bytes());

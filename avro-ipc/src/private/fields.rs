@@ -18,28 +18,23 @@ pub struct Fields<'p> {
 }
 
 impl<'p> Fields<'p> {
-    /// Enters the record, unless it can be decoded straight.
+    /// Enters a record of `N` fields.
     #[inline(always)]
-    pub fn start(input: &mut Decoder<'_>, step: Option<Step<'p>>) -> Result<Option<Self>> {
-        let Some(mut step) = step else { return Ok(None) };
-        let written = match step.action() {
+    pub fn start<const N: usize>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Self> {
+        let step = input.follow(step)?;
+        let written: &[FieldStep] = match step.action() {
             Action::Record { fields, .. } => fields,
-            _ => {
-                step = input.follow(step)?;
-                match step.action() {
-                    Action::Record { fields, .. } => fields,
-                    Action::Same => return Ok(None),
-                    _ => return Err(wrong_plan()),
-                }
-            }
+            // Calling `decode` here would force every record through memory on its way out.
+            Action::Same => const { &in_order::<N>() },
+            _ => return Err(wrong_plan()),
         };
         input.enter()?;
-        Ok(Some(Self { written, step, remaining_at_start: input.remaining() }))
+        Ok(Self { written, step, remaining_at_start: input.remaining() })
     }
 
     /// Passes over a written field that has no slot.
     #[inline(always)]
-    pub fn skip(&self, input: &mut Decoder<'_>, field: FieldStep) -> Result {
+    pub fn skip(&self, input: &mut Decoder<'_>, field: &FieldStep) -> Result {
         skip(input, self.step, field)
     }
 
@@ -73,9 +68,19 @@ impl<'p> Fields<'p> {
     }
 }
 
+const fn in_order<const N: usize>() -> [FieldStep; N] {
+    let mut fields = [FieldStep::Read { slot: 0, step: StepId::SAME }; N];
+    let mut slot = 0;
+    while slot < N {
+        fields[slot] = FieldStep::Read { slot: slot as u32, step: StepId::SAME };
+        slot += 1;
+    }
+    fields
+}
+
 #[inline(never)]
-fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: FieldStep) -> Result {
-    match field {
+fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: &FieldStep) -> Result {
+    match *field {
         FieldStep::Skip(skip) => input.skip(record, skip),
         FieldStep::Read { .. } => Err(wrong_plan()),
     }

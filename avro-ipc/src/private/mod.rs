@@ -25,7 +25,7 @@ pub use std::vec::Vec;
 pub use avro_ipc_macros::include_protocol;
 pub use avro_ipc_schema::plan::FieldStep;
 pub use avro_ipc_schema::{
-    Builder, FieldDef, MessageDef, NamedDef, Plan, Protocol, ProtocolDef, Step, TypeId,
+    Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
 };
 pub use codecs::{ArrayOf, Codec, LargeFixed, MapOf, NullFirst, NullLast};
 pub use describe::{default_json, finish_protocol, generic_name, named};
@@ -37,7 +37,7 @@ pub use service::{
 };
 pub use source::Source;
 
-pub use crate::codec::{Decoder, Encoder, wrong_plan};
+pub use crate::codec::{Decoder, Encoder, first_step, wrong_plan};
 pub use crate::layer::RpcLayer;
 pub use crate::{
     Avro, Call, Channel, DataError, Error, Reply, ReplyFuture, Request, Requestor, Responder,

@@ -2,10 +2,10 @@
 
 use std::convert::Infallible;
 
-use avro_ipc_schema::{Builder, MessageDef, Plan, Protocol, Step, TypeId};
+use avro_ipc_schema::{Builder, MessageDef, Protocol, Step, TypeId};
 
 use super::{Codec, Result};
-use crate::codec::{Decoder, wrong_plan};
+use crate::codec::{Decoder, first_step, wrong_plan};
 use crate::{Avro, CallError, Error, ErrorKind, Reply, Request, Requestor, SystemError};
 
 /// A record that is an Avro `error`.
@@ -96,8 +96,8 @@ pub fn respond<C: Codec, E: Throws>(
 /// Reads the response or error of a call.
 pub fn read_reply<C: Codec, E: Throws>(reply: &Reply) -> Result<C::Value, CallError<E::Declared>> {
     reply.read(
-        |input, plan| C::read(input, plan.map(Plan::root)),
-        |input, plan| E::read(input, plan.map(Plan::root)),
+        |input, plan| C::read(input, first_step(plan)),
+        |input, plan| E::read(input, first_step(plan)),
     )
 }
 

@@ -79,6 +79,18 @@ fn records_in_a_union_match_by_name_and_then_resolve() {
 }
 
 #[test]
+fn an_unchanged_record_is_read_out_of_a_union() {
+    #[derive(Avro, Clone, Copy, Debug, PartialEq)]
+    struct Point {
+        x: i32,
+        y: i32,
+    }
+    let point = Point { x: 1, y: 2 };
+    assert_eq!(evolve(&Some(point)), Ok(point));
+    assert_eq!(evolve(&point), Ok(Some(point)));
+}
+
+#[test]
 fn a_date_is_read_as_an_int_but_nothing_is_cut_or_rescaled() {
     assert_eq!(evolve(&Date(7)), Ok(7));
     assert_eq!(evolve::<i32, i64>(&7).unwrap_err().kind(), DataErrorKind::Incompatible);
