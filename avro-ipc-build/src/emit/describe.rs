@@ -48,18 +48,24 @@ pub(super) fn record(record: &Record) -> TokenStream {
     }
 }
 
-/// An array of `FieldDef`s.
+/// A list of `FieldDef`s.
 pub(super) fn fields(record: &Record) -> TokenStream {
     let fields = record.fields.iter().map(|field| {
         let (name, rust) = (&field.naming.name, &field.ty.rust);
         let (describe, details) = (codec(&field.ty, "describe"), details(&field.naming));
-        let definition = quote!(__avro::FieldDef::new(#name, #describe(builder)) #details);
-        match &field.default {
-            Some(default) => quote!(__avro::default_json::<#rust>(#definition, #name, || #default)),
-            None => definition,
-        }
+        let details = match &field.default {
+            Some(default) => {
+                quote!(__avro::default_json::<#rust>(__field #details, #name, || #default))
+            }
+            None => quote!(__field #details),
+        };
+        quote!(__avro::add_field(&mut fields, #name, #describe(builder), |__field| #details);)
     });
-    quote!([#(#fields),*])
+    quote!({
+        let mut fields = __avro::Vec::new();
+        #(#fields)*
+        fields
+    })
 }
 
 /// Method calls that add documentation and aliases to a definition.

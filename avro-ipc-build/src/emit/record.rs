@@ -1,10 +1,27 @@
 //! Writing and reading the fields of a struct, of a variant, or of a message's parameters.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use super::{codec, number, slots};
-use crate::description::Record;
+use crate::description::{Field, Record};
+
+/// The most fields that a record can have and still be inlined into its callers.
+const MAX_INLINED_RECORD: usize = 8;
+/// The most fields that are inlined into their record.
+const MAX_INLINED_FIELDS: usize = 16;
+
+pub(super) fn is_small(record: &Record) -> bool {
+    record.fields.len() <= MAX_INLINED_RECORD
+}
+
+fn field_method(record: &Record, field: &Field, method: &str) -> TokenStream {
+    if record.fields.len() <= MAX_INLINED_FIELDS {
+        return codec(&field.ty, method);
+    }
+    let (method, codec) = (format_ident!("{method}"), field.ty.codec());
+    quote!(__avro::out_of_line::#method::<#codec>)
+}
 
 /// Statements that write the record to `out`, given a reference to each field.
 pub(super) fn encode(
@@ -12,7 +29,7 @@ pub(super) fn encode(
     values: impl IntoIterator<Item = impl ToTokens>,
 ) -> TokenStream {
     let fields = record.fields.iter().zip(values).map(|(field, value)| {
-        let (encode, name) = (codec(&field.ty, "encode_field"), &field.naming.name);
+        let (encode, name) = (field_method(record, field, "encode_field"), &field.naming.name);
         quote!(#encode(#value, out, #name)?;)
     });
     quote! {
@@ -26,7 +43,7 @@ pub(super) fn encode(
 /// Statements that read the record straight from `input`. `path` is the struct or variant; without one, a tuple.
 pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let values = record.fields.iter().map(|field| {
-        let (decode, name) = (codec(&field.ty, "decode_field"), &field.naming.name);
+        let (decode, name) = (field_method(record, field, "decode_field"), &field.naming.name);
         quote!(#decode(input, #name)?)
     });
     let value = construct(record, path, values);
@@ -43,14 +60,16 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
     let slots = slots(record.fields.len());
     let fields = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
         let (position, name) = (number(position), &field.naming.name);
-        let (resolve, or_default) =
-            (codec(&field.ty, "resolve_field"), codec(&field.ty, "field_or_default"));
+        let (resolve, or_default) = (
+            field_method(record, field, "resolve_field"),
+            field_method(record, field, "field_or_default"),
+        );
         let arm = quote! {
             __avro::FieldStep::Read { slot: #position, step } => {
-                #slot = __avro::Some(#resolve(input, &fields, step, #name)?);
+                #resolve(input, &fields, step, &mut #slot, #name)?;
             }
         };
-        (arm, quote!(#or_default(input, &fields, #slot, #position, #name)?))
+        (arm, quote!(#or_default(input, &fields, &mut #slot, #position, #name)?))
     });
     let (arms, values): (Vec<_>, Vec<_>) = fields.unzip();
     let count = number(slots.len());

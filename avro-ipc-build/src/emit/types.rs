@@ -30,17 +30,20 @@ pub(crate) fn type_impls(def: &TypeDef) -> TokenStream {
         Body::Errors { declared, system } => return unions::throws(def, declared, system.as_ref()),
     };
     let header = header(def, &quote!(__avro::Avro));
+    // Every unit of compilation that uses an inline function compiles its own copy.
+    let is_large = matches!(&def.body, Body::Record(record) if !record::is_small(record));
+    let inline = (!is_large).then(|| quote!(#[inline]));
     let is_error = matches!(def.body, Body::Record(Record { is_error: true, .. }));
     let error_header =
         is_error.then(|| self::header(def, &quote!(__avro::ErrorRecord))).into_iter();
     quote! {
         #header {
             fn describe(builder: &mut __avro::Builder) -> __avro::TypeId { #describe }
-            #[inline]
+            #inline
             fn encode(&self, out: &mut __avro::Encoder) -> __avro::Result { #encode }
-            #[inline]
+            #inline
             fn decode(input: &mut __avro::Decoder<'_>) -> __avro::Result<Self> { #decode }
-            #[inline]
+            #inline
             fn resolve(input: &mut __avro::Decoder<'_>, step: __avro::Step<'_>) -> __avro::Result<Self> { #resolve }
             #more
         }

@@ -52,15 +52,17 @@ pub trait Codec {
         Self::read(input, None).map_err(|error| error.in_field(name))
     }
 
-    /// Reads a field by its step.
+    /// Reads a field into its slot.
     #[inline]
     fn resolve_field(
         input: &mut Decoder<'_>,
         fields: &Fields<'_>,
         step: StepId,
+        slot: &mut Option<Self::Value>,
         name: &str,
-    ) -> Result<Self::Value> {
-        fields.read::<Self>(input, step).map_err(|error| error.in_field(name))
+    ) -> Result {
+        *slot = Some(fields.read::<Self>(input, step).map_err(|error| error.in_field(name))?);
+        Ok(())
     }
 
     /// The value in the slot of the field at `position`, or else the field's default.
@@ -68,11 +70,11 @@ pub trait Codec {
     fn field_or_default(
         input: &mut Decoder<'_>,
         fields: &Fields<'_>,
-        slot: Option<Self::Value>,
+        slot: &mut Option<Self::Value>,
         position: u32,
         name: &str,
     ) -> Result<Self::Value> {
-        match slot {
+        match slot.take() {
             Some(value) => Ok(value),
             None => fields.default::<Self>(input, position).map_err(|error| error.in_field(name)),
         }

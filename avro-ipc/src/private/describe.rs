@@ -30,6 +30,17 @@ pub fn generic_name(name: &str, arguments: &[String]) -> String {
     }
 }
 
+/// Adds a field to a list. It is a real call, so that describing a wide record compiles quickly.
+#[inline(never)]
+pub fn add_field(
+    fields: &mut Vec<FieldDef>,
+    name: &str,
+    ty: TypeId,
+    details: fn(FieldDef) -> FieldDef,
+) {
+    fields.push(details(FieldDef::new(name, ty)));
+}
+
 /// Finishes the protocol of a trait.
 pub fn finish_protocol(builder: Builder, protocol: ProtocolDef, rust_name: &str) -> Protocol {
     builder

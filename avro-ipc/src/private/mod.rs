@@ -6,6 +6,7 @@
 mod codecs;
 mod describe;
 mod fields;
+pub mod out_of_line;
 #[cfg(feature = "serde")]
 pub mod serde_fixed;
 mod service;
@@ -28,7 +29,7 @@ pub use avro_ipc_schema::{
     Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
 };
 pub use codecs::{ArrayOf, Codec, LargeFixed, MapOf, NullFirst, NullLast};
-pub use describe::{default_json, finish_protocol, generic_name, named};
+pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
 pub use fields::Fields;
 #[cfg(feature = "serde")]
 pub use serde;

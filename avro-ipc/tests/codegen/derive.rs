@@ -276,6 +276,25 @@ fn standard_maps_and_pointers_have_the_bytes_of_what_they_stand_for() {
     );
 }
 
+#[test]
+fn a_wide_record_is_read_like_any_other() {
+    macro_rules! wide {
+        ($($field:ident)*) => {
+            #[derive(Avro, Debug, Default, PartialEq)]
+            struct Wide {
+                $(#[avro(default)] $field: Option<String>,)*
+                last: i32,
+            }
+        };
+    }
+    wide!(a b c d e f g h i j k l m n o p q r s t);
+    check::<Wide>();
+    let writer =
+        r#"{"type": "record", "name": "Wide", "fields": [{"name": "last", "type": "int"}]}"#;
+    assert_eq!(resolve(writer, &[2]), Ok(Wide { last: 1, ..Wide::default() }));
+    assert_eq!(codec::from_slice::<Wide>(&[0; 20]).unwrap_err().path(), "last");
+}
+
 #[no_implicit_prelude]
 #[allow(dead_code, non_camel_case_types)]
 mod hostile_scope {
