@@ -60,7 +60,7 @@ pub(crate) fn cannot_start(command: &Command, error: &io::Error) -> ! {
         other => other,
     };
     panic!(
-        "cannot run `{program}`: {error}. This test needs {needed} on the PATH. \
+        "cannot run `{program}`: {error}. On the PATH, this test needs {needed}. \
          `cargo test` without `--workspace` needs only Rust."
     )
 }

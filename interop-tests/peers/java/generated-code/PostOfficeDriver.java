@@ -35,7 +35,8 @@ public final class PostOfficeDriver implements PostOffice {
   /** Makes each kind of call, and reports what came back. */
   private static Map<String, Object> visit(JsonNode arguments) throws Exception {
     InetSocketAddress address = new InetSocketAddress("127.0.0.1", arguments.get("port").asInt());
-    PostOffice office = SpecificRequestor.getClient(PostOffice.class, new NettyTransceiver(address));
+    PostOffice office =
+        SpecificRequestor.getClient(PostOffice.class, new NettyTransceiver(address));
     office.ring(3);
     Parcel parcel = office.redirect(parcel(), Counter.newBuilder().setNumber(4).build());
     long lostId = 0;
@@ -44,8 +45,8 @@ public final class PostOfficeDriver implements PostOffice {
     } catch (Lost lost) {
       lostId = lost.getId();
     }
-    return Map.of(
-        "redirected", Commands.JSON.readTree(parcel.toString()), "lost", lostId, "rings", office.rings());
+    JsonNode redirected = Commands.JSON.readTree(parcel.toString());
+    return Map.of("redirected", redirected, "lost", lostId, "rings", office.rings());
   }
 
   /** Leaves {@code copies} to the default that the Rust type declares. */

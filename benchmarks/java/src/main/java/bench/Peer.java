@@ -62,6 +62,7 @@ public final class Peer {
   }
 
   /** Runs handlers on the I/O thread, which on one core beats the default pool of 16. */
+  @SuppressWarnings("deprecation") // NettyServer itself uses NioEventLoopGroup.
   private static Server netty(Responder responder) throws InterruptedException {
     EventLoopGroup loop = new NioEventLoopGroup(1);
     return new NettyServer(responder, new InetSocketAddress(HOST, 0), null, null, null, loop, loop);
