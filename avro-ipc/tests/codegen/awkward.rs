@@ -5,7 +5,7 @@ use avro_ipc::{CallError, Channel, Context, ErrorKind, Map, SystemError, logical
 
 use self::generated as g;
 use crate::conformance::check;
-use crate::support::round_trip;
+use crate::support::{resolve, round_trip};
 
 #[deny(clippy::pedantic, missing_docs, warnings)]
 #[no_implicit_prelude]
@@ -100,6 +100,14 @@ fn avro_defaults_give_default() {
     };
     assert_eq!(g::Defaults::default(), expected);
     assert_eq!(g::Self_::default(), g::Self_::A1);
+}
+
+#[test]
+fn bare_nan_and_infinity_are_defaults_that_survive_the_embedded_text() {
+    let resolved = resolve(r#"{"type": "record", "name": "NotFinite", "fields": []}"#, &[]);
+    for value in [g::NotFinite::default(), resolved.unwrap()] {
+        assert!(value.nan.is_nan() && value.low == f64::NEG_INFINITY);
+    }
 }
 
 #[test]
