@@ -132,6 +132,17 @@ fn a_deadline_that_passes_while_connecting_fails_only_that_call_and_as_unsent() 
 }
 
 #[test]
+fn callers_who_are_each_too_hasty_to_connect_still_get_a_connection() {
+    simulate(every, async |url| {
+        let (_server, lab, _) = reconnecting(url, Some(3 * SECOND)).await;
+        for id in 0..4 {
+            let _ = lab.work(id, 0).timeout(SECOND).await;
+        }
+        assert_eq!(lab.work(4, 0).timeout(SECOND).await.unwrap(), 4);
+    });
+}
+
+#[test]
 fn a_deadline_that_passes_during_the_handshake_fails_the_call_as_unsent() {
     simulate(stateful, async |url| {
         let piped = Piped::start(url, Limits::default());
