@@ -11,13 +11,13 @@ use tokio::time::{Instant, sleep};
 use crate::harness::process::{alone, descriptors, heap, tasks};
 use crate::harness::spot::Spot;
 use crate::harness::{MIB, SECOND, URLS, noise};
-use crate::support::failure;
 use crate::support::lab::{Journal, LabClient};
 use crate::support::rig::{Rig, connector};
+use crate::support::{failure, soon};
 
 const SAMPLES: u32 = 10;
-/// Rounds after which every bounded table is full: the largest is rustls's, of 256 sessions.
-const WARM_UP: u64 = 150;
+/// Rounds that fill the protocol caches and the pools before anything is measured.
+const WARM_UP: u64 = 24;
 
 /// A server that stays, one that keeps restarting, and a client of both that stays.
 struct Site {
@@ -54,16 +54,20 @@ impl Site {
         let doomed = self.restarting.client().await;
         doomed.note(0, 0).await.unwrap();
         failure(doomed.linger(1).timeout(SECOND / 500).await);
-        if round % 8 == 0 {
-            self.restarting.kill().await;
-            self.restarting = self.spot.serve().await;
+        if round.is_multiple_of(8) {
+            self.restart().await;
         }
+    }
+
+    async fn restart(&mut self) {
+        self.restarting.kill().await;
+        self.restarting = self.spot.serve().await;
     }
 }
 
 async fn churn(sites: &mut [Site], round: &mut u64) {
     *round += 1;
-    futures_util::future::join_all(sites.iter_mut().map(|site| site.churn(*round))).await;
+    soon(futures_util::future::join_all(sites.iter_mut().map(|site| site.churn(*round)))).await;
 }
 
 fn resident_kib() -> usize {
@@ -89,17 +93,20 @@ fn soak_with_connection_churn_stays_flat() {
         for sample in 1..=SAMPLES {
             while start.elapsed() < Duration::from_secs(seconds) * sample / SAMPLES {
                 churn(&mut sites, &mut round).await;
-                sleep(SECOND / 4).await;
+                sleep(SECOND).await;
             }
-            // Connections that are closing get time to finish.
+            // Each sample sees the same connections, once those that are closing have finished.
+            for site in &mut sites {
+                site.restart().await;
+            }
             sleep(SECOND / 2).await;
             let now = [heap() / 1024, resident_kib(), tasks(), descriptors()];
             let (elapsed, [heap, resident, tasks, descriptors]) = (start.elapsed().as_secs(), now);
             println!("{elapsed:7} {round:7} {heap:9} {resident:13} {tasks:6} {descriptors:12}");
             samples.push(now);
         }
-        // The slack is what the resident clients' second connections hold, which come and go.
-        let slack = [MIB / 1024, 8 * MIB / 1024, 3 * URLS.len(), 2 * URLS.len()];
+        // The slack covers rustls's bounded session tables, and HTTP connections that idle out.
+        let slack = [MIB / 1024, 8 * MIB / 1024, URLS.len(), URLS.len()];
         let (early, late) = samples.split_at(3);
         for (column, name) in ["heap", "resident", "tasks", "descriptors"].iter().enumerate() {
             let peak = |samples: &[[usize; 4]]| samples.iter().map(|s| s[column]).max().unwrap();
