@@ -102,7 +102,7 @@ impl<T, E> Call<T, E> {
 
     /// Gives this call a deadline. Pass a handler's `cx.deadline()` to hand its own on.
     pub fn deadline(self, deadline: impl Into<Option<Instant>>) -> Self {
-        self.change(|request| request.context.deadline = deadline.into())
+        self.change(|request| request.0.context.deadline = deadline.into())
     }
 
     /// Adds an entry to this call's metadata.
@@ -112,18 +112,18 @@ impl<T, E> Call<T, E> {
 
     /// Attaches a value for this client's layers.
     pub fn extension(self, value: impl Send + Sync + 'static) -> Self {
-        self.change(|request| request.context.extensions.insert(value))
+        self.change(|request| request.0.context.extensions.insert(value))
     }
 
     /// Lets this call be sent again after a lost connection, although it may have run.
     pub fn idempotent(self) -> Self {
-        self.change(|request| request.idempotent = true)
+        self.change(|request| request.0.idempotent = true)
     }
 
     /// Makes the call, and returns the reply's metadata too. It is empty if no reply came.
     pub async fn with_reply_metadata(mut self) -> (Result<T, CallError<E>>, Metadata) {
         match std::future::poll_fn(|cx| self.state.poll_reply(cx)).await {
-            Ok(reply) => ((self.read)(&reply), reply.metadata),
+            Ok(reply) => ((self.read)(&reply), reply.0.metadata),
             Err(error) => (Err(error.into()), Metadata::new()),
         }
     }

@@ -89,7 +89,7 @@ impl Channel {
         static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
             Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
         });
-        Ok(self.ping(&PROBE).await?.pairing.peer.clone())
+        Ok(self.ping(&PROBE).await?.0.pairing.peer.clone())
     }
 
     fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -107,15 +107,14 @@ impl Channel {
 
     /// A ping is no call, so it goes past the layers.
     pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
-        let mut ping = Request::ping(protocol);
-        ping.limit_deadline(self.default_deadline());
+        let ping = Request::ping(protocol, self.default_deadline());
         self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
     }
 
     pub(crate) fn send(&self, mut request: Request) -> ReplyFuture {
-        let deadline = *request.context.deadline.get_or_insert_with(|| self.default_deadline());
+        let deadline = *request.0.context.deadline.get_or_insert_with(|| self.default_deadline());
         if !self.0.metadata.is_empty() {
-            request.context.metadata.fill_from(&self.0.metadata);
+            request.0.context.metadata.fill_from(&self.0.metadata);
         }
         span::around(Side::Client, request, |request| match &self.0.layers {
             None => self.0.transceiver.clone().transceive(request),

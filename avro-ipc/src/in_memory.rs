@@ -25,7 +25,7 @@ impl InMemory {
     async fn round_trip(&self, request: Encoder) -> Result<Bytes, Error> {
         let mut reply = Encoder::default();
         self.server
-            .answer_alone(Peer::default(), request.into_bytes())
+            .answer_alone(Peer::default(), request.into_bytes(), ())
             .await
             .write(&mut reply, self.server.limits());
         Ok(reply.into_bytes())
@@ -35,6 +35,8 @@ impl InMemory {
 impl Transceiver for InMemory {
     fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
         Box::pin(async move {
+            // Nothing else here need suspend, and a caller in a loop would starve the runtime.
+            tokio::task::coop::consume_budget().await;
             let call = self.client.call_alone(&request, |message| self.round_trip(message));
             let reply = timeout_at(wire::deadline_of(&request), call).await;
             reply.unwrap_or_else(|_| Err(wire::timed_out("a reply")))

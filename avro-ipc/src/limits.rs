@@ -40,6 +40,10 @@ pub struct Limits {
     pub stall_timeout: Duration,
     /// Time that a stopping server gives the calls it has received. Default 30 s.
     pub drain_timeout: Duration,
+    /// How long a busy connection watches for its next message before it lets the thread sleep.
+    /// It stops watching while messages come further apart than this. Default 100 µs; zero turns
+    /// it off.
+    pub busy_poll: Duration,
 }
 
 impl Default for Limits {
@@ -59,6 +63,7 @@ impl Default for Limits {
             handshake_timeout: Duration::from_secs(10),
             stall_timeout: Duration::from_secs(30),
             drain_timeout: Duration::from_secs(30),
+            busy_poll: Duration::from_micros(100),
         }
     }
 }

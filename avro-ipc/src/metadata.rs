@@ -5,11 +5,15 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::codec::{DataError, Decoder, Encoder};
+use crate::codec::{DataError, DataErrorKind, Decoder, Encoder};
+
+/// An entry takes twenty times more memory than it may take on the wire.
+const MAX_ENTRIES: usize = 1024;
 
 /// The map of bytes that travels with a call, a reply or a handshake.
 ///
-/// Keys that start with `avro-ipc-` are reserved. `Debug` shows only the keys, since the values
+/// Keys that start with `avro-ipc-` are reserved, and a peer may send at most 1,024 entries.
+/// `Debug` shows only the keys, since the values
 /// are often secrets.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Metadata(
@@ -91,18 +95,24 @@ impl Metadata {
         input: &mut Decoder<'a>,
         reserved: &str,
     ) -> Result<(Self, Option<&'a [u8]>), DataError> {
-        let (mut metadata, mut found) = (Self::new(), None);
+        let (mut metadata, mut found, mut entries) = (Self::new(), None, 0);
         loop {
             let count = input.block_len()?;
             if count == 0 {
                 return Ok((metadata, found));
             }
+            entries = count.saturating_add(entries);
+            if entries > MAX_ENTRIES {
+                let cause = format!("metadata has more than the limit of {MAX_ENTRIES} entries");
+                return Err(DataError::new(DataErrorKind::Limit, cause));
+            }
             for _ in 0..count {
-                let key = input.str()?;
-                let value = input.byte_slice()?;
-                if key == reserved {
+                let (key, value) = (input.byte_slice()?, input.byte_slice()?);
+                if key == reserved.as_bytes() {
                     found = Some(value);
                 } else {
+                    let key = str::from_utf8(key)
+                        .map_err(|_| DataError::malformed("a metadata key is not UTF-8"))?;
                     metadata.insert(key, value);
                 }
             }

@@ -28,7 +28,10 @@ pub enum Outcome {
 /// It carries the plans for the server that sent it, since the next call may reach another
 /// version. A one-way call gets an empty, successful one.
 #[derive(Clone)]
-pub struct Reply {
+pub struct Reply(pub(crate) Box<Parts>);
+
+#[derive(Clone)]
+pub(crate) struct Parts {
     pub(crate) pairing: Arc<Pairing>,
     pub(crate) index: usize,
     pub(crate) metadata: Metadata,
@@ -37,33 +40,44 @@ pub struct Reply {
 }
 
 impl Reply {
+    #[inline]
+    pub(crate) fn new(
+        pairing: Arc<Pairing>,
+        index: usize,
+        metadata: Metadata,
+        outcome: Outcome,
+        payload: Payload,
+    ) -> Self {
+        Self(Box::new(Parts { pairing, index, metadata, outcome, payload }))
+    }
+
     pub(crate) fn empty(pairing: Arc<Pairing>, index: usize, metadata: Metadata) -> Self {
-        Self { pairing, index, metadata, outcome: Outcome::Success, payload: Payload::empty() }
+        Self::new(pairing, index, metadata, Outcome::Success, Payload::empty())
     }
 
     /// The message that was called, as this side's protocol has it.
     pub fn message(&self) -> &Message {
-        message_at(&self.pairing.own, self.index)
+        message_at(&self.0.pairing.own, self.0.index)
     }
 
     /// What kind of answer this is.
     pub fn outcome(&self) -> Outcome {
-        self.outcome
+        self.0.outcome
     }
 
     /// The reply's metadata.
     pub fn metadata(&self) -> &Metadata {
-        &self.metadata
+        &self.0.metadata
     }
 
     /// The reply's metadata, for a layer to change.
     pub fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.metadata
+        &mut self.0.metadata
     }
 
     /// The size of the encoded response or error in bytes.
     pub fn size(&self) -> usize {
-        self.payload.len()
+        self.0.payload.len()
     }
 
     /// Decodes the answer, by a plan if the server's protocol differs from ours.
@@ -79,10 +93,10 @@ impl Reply {
         response: impl FnOnce(&mut Decoder<'_>, Option<&Plan>) -> Result<T, DataError>,
         error: impl FnOnce(&mut Decoder<'_>, Option<&Plan>) -> Result<E, DataError>,
     ) -> Result<T, CallError<E>> {
-        let bytes = self.payload.bytes();
-        let input = &mut Decoder::new(&bytes, self.pairing.limits);
+        let bytes = self.0.payload.bytes();
+        let input = &mut Decoder::new(&bytes, self.0.pairing.limits);
         let unreadable = |error| CallError::Failed(self.unreadable(error));
-        if self.outcome == Outcome::Success {
+        if self.0.outcome == Outcome::Success {
             return response(input, self.plan(Part::Response)).map_err(unreadable);
         }
         Err(match self.failure().map_err(unreadable)? {
@@ -93,13 +107,13 @@ impl Reply {
 
     #[inline]
     fn plan(&self, part: Part) -> Option<&Plan> {
-        self.payload.plan(&self.pairing, self.index, part)
+        self.0.payload.plan(&self.0.pairing, self.0.index, part)
     }
 
     /// The error that this reply holds, unless our protocol declares it.
     pub(crate) fn failure(&self) -> Result<Option<Error>, DataError> {
-        let bytes = self.payload.bytes();
-        let input = &mut Decoder::new(&bytes, self.pairing.limits);
+        let bytes = self.0.payload.bytes();
+        let input = &mut Decoder::new(&bytes, self.0.pairing.limits);
         let branch = input.long()?;
         if branch == 0 {
             return Ok(Some(Error::remote(&String::from_utf8_lossy(input.byte_slice()?))));
@@ -124,9 +138,9 @@ impl Reply {
 impl fmt::Debug for Reply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reply")
-            .field("outcome", &self.outcome)
+            .field("outcome", &self.0.outcome)
             .field("size", &self.size())
-            .field("metadata", &self.metadata)
+            .field("metadata", &self.0.metadata)
             .finish()
     }
 }

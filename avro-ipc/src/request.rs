@@ -18,7 +18,11 @@ pub(crate) const PING: usize = usize::MAX;
 ///
 /// Layers see the same type on a client and on a server.
 #[derive(Clone)]
-pub struct Request {
+pub struct Request(pub(crate) Box<Parts>);
+
+/// Boxed, because a call is moved through many futures and copying it each time showed in profiles.
+#[derive(Clone)]
+pub(crate) struct Parts {
     pub(crate) pairing: Arc<Pairing>,
     pub(crate) index: usize,
     pub(crate) idempotent: bool,
@@ -29,66 +33,76 @@ pub struct Request {
 impl Request {
     #[inline]
     pub(crate) fn new(pairing: Arc<Pairing>, index: usize, payload: Payload) -> Self {
-        Self { pairing, index, idempotent: false, context: Context::default(), payload }
+        Self(Box::new(Parts {
+            pairing,
+            index,
+            idempotent: false,
+            context: Context::default(),
+            payload,
+        }))
     }
 
-    pub(crate) fn ping(protocol: &Protocol) -> Self {
+    pub(crate) fn ping(protocol: &Protocol, deadline: Instant) -> Self {
         let pairing = Arc::new(Pairing::with_itself(protocol, DecodeLimits::default()));
-        Self { idempotent: true, ..Self::new(pairing, PING, Payload::empty()) }
+        let mut ping = Self::new(pairing, PING, Payload::empty());
+        ping.0.idempotent = true;
+        ping.limit_deadline(deadline);
+        ping
     }
 
     /// This side's protocol.
     pub fn protocol(&self) -> &Protocol {
-        &self.pairing.own
+        &self.0.pairing.own
     }
 
     /// The message, as this side's protocol has it.
     #[inline]
     pub fn message(&self) -> &Message {
-        message_at(&self.pairing.own, self.index)
+        message_at(&self.0.pairing.own, self.0.index)
     }
 
     /// The place of the message in this side's protocol.
     #[inline]
     pub fn message_index(&self) -> usize {
-        self.index
+        self.0.index
     }
 
     /// Whether the call may be sent again although it may have run.
     pub fn is_idempotent(&self) -> bool {
-        self.idempotent || self.message().is_idempotent()
+        self.0.idempotent || self.message().is_idempotent()
     }
 
     /// The call's metadata, deadline, peer and extensions.
     #[inline]
     pub fn context(&self) -> &Context {
-        &self.context
+        &self.0.context
     }
 
     /// The context, for a layer to change.
     pub fn context_mut(&mut self) -> &mut Context {
-        &mut self.context
+        &mut self.0.context
     }
 
     /// The call's metadata.
     pub fn metadata(&self) -> &Metadata {
-        &self.context.metadata
+        &self.0.context.metadata
     }
 
     /// The call's metadata, for a layer to change.
     pub fn metadata_mut(&mut self) -> &mut Metadata {
-        &mut self.context.metadata
+        &mut self.0.context.metadata
     }
 
     /// Brings the deadline forward to `deadline`, unless it is already sooner.
     pub fn limit_deadline(&mut self, deadline: Instant) {
-        self.context.deadline = Some(self.context.deadline.map_or(deadline, |d| d.min(deadline)));
+        self.0.context.deadline =
+            Some(self.0.context.deadline.map_or(deadline, |d| d.min(deadline)));
     }
 
     /// The size of the encoded parameters in bytes.
     #[inline]
     pub fn size(&self) -> usize {
-        self.payload.len()
+        self.0.payload.len()
     }
 
     /// Decodes the parameters, by a plan if the client's protocol differs from ours.
@@ -100,8 +114,8 @@ impl Request {
         &mut self,
         parameters: impl FnOnce(&mut Decoder<'_>, Option<&Plan>) -> Result<P, DataError>,
     ) -> Result<P, Error> {
-        let plan = self.payload.plan(&self.pairing, self.index, Part::Request);
-        parameters(&mut Decoder::new(&self.payload.bytes(), self.pairing.limits), plan)
+        let plan = self.0.payload.plan(&self.0.pairing, self.0.index, Part::Request);
+        parameters(&mut Decoder::new(&self.0.payload.bytes(), self.0.pairing.limits), plan)
             .map_err(|error| self.data_error("cannot read the parameters", error).for_peer())
     }
 
@@ -148,11 +162,11 @@ impl Request {
         outcome: Outcome,
         write: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
     ) -> Result<Reply, Error> {
-        let payload = Payload::encode(&self.pairing, write)
+        let payload = Payload::encode(&self.0.pairing, write)
             .map_err(|error| self.data_error("cannot write the reply", error))?;
         let metadata =
-            self.context.reply_metadata.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(Reply { pairing: self.pairing, index: self.index, metadata, outcome, payload })
+            self.0.context.reply_metadata.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Reply::new(self.0.pairing, self.0.index, metadata, outcome, payload))
     }
 
     #[cold]
@@ -164,8 +178,10 @@ impl Request {
 #[inline]
 pub(crate) fn message_at(protocol: &Protocol, index: usize) -> &Message {
     static PING_PROTOCOL: LazyLock<Protocol> = LazyLock::new(|| {
-        Protocol::parse(r#"{"protocol":"Ping","messages":{"ping":{"request":[],"response":"null"}}}"#)
-            .expect("the ping protocol is valid")
+        Protocol::parse(
+            r#"{"protocol":"Ping","messages":{"ping":{"request":[],"response":"null"}}}"#,
+        )
+        .expect("the ping protocol is valid")
     });
     protocol.messages().get(index).unwrap_or_else(|| &PING_PROTOCOL.messages()[0])
 }
@@ -175,7 +191,7 @@ impl fmt::Debug for Request {
         f.debug_struct("Request")
             .field("message", &self.message().name())
             .field("size", &self.size())
-            .field("context", &self.context)
+            .field("context", &self.0.context)
             .finish()
     }
 }

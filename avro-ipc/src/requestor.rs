@@ -41,7 +41,7 @@ impl Requestor {
     /// # Errors
     /// Fails if the server cannot be reached or refuses the handshake.
     pub async fn ping(&self) -> Result<Protocol, Error> {
-        Ok(self.channel.ping(self.protocol()).await?.pairing.peer.clone())
+        Ok(self.channel.ping(self.protocol()).await?.0.pairing.peer.clone())
     }
 
     /// Pings the server, and returns the metadata of its handshake.
@@ -49,7 +49,7 @@ impl Requestor {
     /// # Errors
     /// Fails if the server cannot be reached or refuses the handshake.
     pub async fn handshake_metadata(&self) -> Result<Metadata, Error> {
-        Ok(self.channel.ping(self.protocol()).await?.metadata)
+        Ok(self.channel.ping(self.protocol()).await?.0.metadata)
     }
 
     /// Prepares a call of the protocol's message at index `message`.

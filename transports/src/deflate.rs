@@ -4,14 +4,21 @@ use std::io;
 
 use async_compression::tokio::bufread::ZlibDecoder;
 use async_compression::tokio::write::ZlibEncoder;
-use tokio::io::BufReader;
+use bytes::Bytes;
+use futures_util::stream;
+use tokio::io::{AsyncReadExt, BufReader};
+use tokio_util::io::StreamReader;
 
 use crate::socket::{Socket, nonsense};
 
 const READ_SIZE: usize = 16 * 1024;
 
 pub(crate) fn compress(socket: Socket) -> Socket {
-    Box::new(ZlibEncoder::new(ZlibDecoder::new(BufReader::with_capacity(READ_SIZE, socket))))
+    let (reader, writer) = tokio::io::split(socket);
+    // Peers close without ending their zlib stream, which the decoder would report as corruption.
+    let hang_up = stream::iter([io::Result::<Bytes>::Err(io::ErrorKind::UnexpectedEof.into())]);
+    let reader = BufReader::with_capacity(READ_SIZE, reader.chain(StreamReader::new(hang_up)));
+    Box::new(tokio::io::join(ZlibDecoder::new(reader), ZlibEncoder::new(writer)))
 }
 
 /// Says what it means when a new connection's first bytes do not inflate.

@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use tokio::time::Sleep;
 
+/// Bytes that count as progress of a message under way.
+pub(crate) const PROGRESS_STEP: u64 = 64 * 1024;
+
 /// Times a wait for a peer, and starts again whenever the peer makes progress.
 pub(crate) struct Stall {
     limit: Duration,

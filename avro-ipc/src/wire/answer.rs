@@ -100,11 +100,11 @@ impl Answer {
 #[inline]
 fn write_reply(reply: &Reply, out: &mut Encoder, limits: &Limits) -> Result<(), Error> {
     let start = out.len();
-    let failed = reply.outcome != Outcome::Success;
-    reply.metadata.write(out, None);
+    let failed = reply.0.outcome != Outcome::Success;
+    reply.0.metadata.write(out, None);
     out.boolean(failed);
     let part = if failed { Part::Errors } else { Part::Response };
-    reply.payload.write(out, &reply.pairing, reply.index, part)?;
+    reply.0.payload.write(out, &reply.0.pairing, reply.0.index, part)?;
     match out.len() - start {
         size if size > limits.max_message_size => {
             Err(too_large("the reply", size, limits.max_message_size))

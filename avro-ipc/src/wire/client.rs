@@ -67,6 +67,13 @@ impl ClientHandshake {
             if let Some((remote, response)) = attempt.read(&round_trip(message).await?)? {
                 return remote.read_reply(request, response);
             }
+            // A client without messages came only for the server's protocol, which NONE has
+            // brought. Python would fail on that client's text.
+            if request.protocol().messages().is_empty()
+                && attempt.guess.hash != request.protocol().md5()
+            {
+                return Ok(Remote::new(attempt.guess.pairing, Metadata::new()).sent(request));
+            }
         }
     }
 

@@ -6,7 +6,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
-use tokio_util::task::TaskTracker;
 
 use super::answer::{Body, Envelope};
 use super::{Answer, ServerHandshake, text_for_peer};
@@ -23,7 +22,7 @@ impl Job {
     /// The place of the message in the server's protocol.
     #[inline]
     pub fn message_index(&self) -> usize {
-        self.request.index
+        self.request.0.index
     }
 
     /// Whether the client waits for an answer.
@@ -41,7 +40,7 @@ impl Job {
     #[inline]
     pub fn start(self, server: &ServerHandshake) -> Running {
         let Self { request, envelope } = self;
-        let (protocol, index) = (request.protocol().clone(), request.index);
+        let (protocol, index) = (request.protocol().clone(), request.0.index);
         let reply = catch_unwind(AssertUnwindSafe(|| server.responder.respond(request)))
             .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))));
         Running { reply, envelope, protocol, index }
@@ -58,14 +57,18 @@ pub struct Running {
 
 impl Running {
     /// Waits for the answer. The handler finishes even if this future is dropped.
-    pub(super) async fn detached(mut self, tasks: &TaskTracker) -> Answer {
+    pub(super) async fn detached(mut self, guard: impl Send + 'static) -> Answer {
         let first = std::future::poll_fn(|cx| Poll::Ready(Pin::new(&mut self).poll(cx))).await;
         if let Poll::Ready(answer) = first {
             return answer;
         }
         let envelope = self.envelope.clone();
         let stopped = |_| envelope.seal(Body::Failed("the server stopped".to_owned()));
-        tasks.spawn(self).await.unwrap_or_else(stopped)
+        let finish = async move {
+            let _guard = guard;
+            self.await
+        };
+        tokio::spawn(finish).await.unwrap_or_else(stopped)
     }
 }
 

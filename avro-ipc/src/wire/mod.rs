@@ -42,7 +42,12 @@ pub fn instant_after(start: Instant, duration: Duration) -> Instant {
 /// The deadline of a request that has passed through a channel.
 #[inline]
 pub fn deadline_of(request: &Request) -> Instant {
-    request.context.deadline.unwrap_or_else(|| Instant::now() + TEN_YEARS)
+    request.0.context.deadline.unwrap_or_else(|| Instant::now() + TEN_YEARS)
+}
+
+/// A request that asks for nothing but a handshake.
+pub fn ping(protocol: &avro_ipc_schema::Protocol, deadline: Instant) -> Request {
+    Request::ping(protocol, deadline)
 }
 
 /// The error for a deadline that passed while the call waited for `what`.

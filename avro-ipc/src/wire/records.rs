@@ -2,8 +2,11 @@
 
 use avro_ipc_schema::Protocol;
 
-use crate::codec::{DataError, Decoder, Encoder};
+use crate::codec::{DataError, DataErrorKind, Decoder, Encoder};
 use crate::{Error, ErrorKind, Limits, Metadata};
+
+/// A handshake's metadata is kept for as long as its connection.
+const MAX_METADATA_SIZE: usize = 64 * 1024;
 
 pub(super) type Md5 = [u8; 16];
 
@@ -103,6 +106,13 @@ fn write_metadata(out: &mut Encoder, metadata: &Metadata) {
 }
 
 fn read_metadata(input: &mut Decoder<'_>) -> Result<Metadata, DataError> {
+    let start = input.position();
     let read = read_optional(input, |input| Metadata::read(input, super::TIMEOUT_KEY))?;
+    let size = input.position() - start;
+    if size > MAX_METADATA_SIZE {
+        let cause =
+            format!("its metadata of {size} bytes is over the limit of {MAX_METADATA_SIZE}");
+        return Err(DataError::new(DataErrorKind::Limit, cause));
+    }
     Ok(read.map(|(metadata, _)| metadata).unwrap_or_default())
 }

@@ -46,10 +46,10 @@ impl Remote {
         now: Instant,
         limits: &Limits,
     ) -> Result<(), Error> {
-        if request.index != PING {
+        if request.0.index != PING {
             let ours = request.message();
-            let theirs = self.pairing.peer_message(request.index);
-            let theirs = theirs.ok_or_else(|| self.pairing.missing_on_server(request.index))?;
+            let theirs = self.pairing.peer_message(request.0.index);
+            let theirs = theirs.ok_or_else(|| self.pairing.missing_on_server(request.0.index))?;
             if ours.is_one_way() != theirs.is_one_way() {
                 let text = format!("{:?} is one-way in only one of the two protocols", ours.name());
                 return Err(Error::new(ErrorKind::Incompatible, text).unsent());
@@ -61,7 +61,7 @@ impl Remote {
     /// The reply that a one-way call gets once it is sent.
     #[inline]
     pub fn sent(&self, request: &Request) -> Reply {
-        Reply::empty(self.pairing.clone(), request.index, Metadata::new())
+        Reply::empty(self.pairing.clone(), request.0.index, Metadata::new())
     }
 
     /// Reads the reply to `request`.
@@ -70,7 +70,7 @@ impl Remote {
     /// Fails if it is malformed, or says that the server is stopping and did not run the call.
     #[inline]
     pub fn read_reply(&self, request: &Request, mut message: Bytes) -> Result<Reply, Error> {
-        let index = request.index;
+        let index = request.0.index;
         if index == PING {
             return Ok(Reply::empty(self.pairing.clone(), PING, self.handshake_metadata.clone()));
         }
@@ -95,7 +95,7 @@ impl Remote {
         let head_size = input.position();
         message.advance(head_size);
         let payload = Payload::Received(message);
-        Ok(Reply { pairing: self.pairing.clone(), index, metadata, outcome, payload })
+        Ok(Reply::new(self.pairing.clone(), index, metadata, outcome, payload))
     }
 }
 
@@ -126,14 +126,14 @@ pub(super) fn write_request(
     let message = request.message();
     let mut digits = itoa::Buffer::new();
     // Nobody waits for a one-way call's handler, so the deadline means nothing to it.
-    let timeout = request.context.deadline.filter(|_| !message.is_one_way()).map(|deadline| {
+    let timeout = request.0.context.deadline.filter(|_| !message.is_one_way()).map(|deadline| {
         let left = deadline.saturating_duration_since(now);
         let millis = left.as_secs() * 1000 + u64::from(left.subsec_millis());
         (TIMEOUT_KEY, digits.format(millis).as_bytes())
     });
-    request.context.metadata.write(out, timeout);
-    out.string(if request.index == PING { "" } else { message.name() });
-    let written = request.payload.write(out, &request.pairing, request.index, Part::Request);
+    request.0.context.metadata.write(out, timeout);
+    out.string(if request.0.index == PING { "" } else { message.name() });
+    let written = request.0.payload.write(out, &request.0.pairing, request.0.index, Part::Request);
     written.map_err(Error::unsent)?;
     match out.len() - start {
         size if size > limits.max_message_size => {

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use tokio::time::Instant;
-use tokio_util::task::TaskTracker;
 
 use super::cache::ProtocolCache;
 use super::records::{HandshakeRequest, HandshakeResponse, Match, parse_protocol};
@@ -19,8 +18,6 @@ pub struct ServerHandshake {
     limits: Limits,
     with_itself: Arc<Pairing>,
     cache: Mutex<ProtocolCache>,
-    /// The handlers of stateless calls, which outlive their callers.
-    detached: TaskTracker,
 }
 
 /// The result of reading a client's handshake.
@@ -36,7 +33,7 @@ impl ServerHandshake {
     pub fn new(responder: Responder, limits: Limits) -> Self {
         let with_itself = Arc::new(Pairing::with_itself(responder.protocol(), limits.decode()));
         let cache = Mutex::new(ProtocolCache::new(limits.max_protocol_cache_size));
-        Self { responder, limits, with_itself, cache, detached: TaskTracker::new() }
+        Self { responder, limits, with_itself, cache }
     }
 
     /// The server's limits.
@@ -47,19 +44,18 @@ impl ServerHandshake {
 
     /// Answers a message of a stateless transport, which carries its own handshake.
     ///
-    /// If this future is dropped, the handler is told and runs on.
-    pub async fn answer_alone(self: &Arc<Self>, peer: Peer, message: Bytes) -> Answer {
+    /// If this future is dropped, the handler is told and runs on. `guard` is kept until it ends.
+    pub async fn answer_alone(
+        self: &Arc<Self>,
+        peer: Peer,
+        message: Bytes,
+        guard: impl Send + 'static,
+    ) -> Answer {
         let mut session = Session::new(self.clone(), peer.renewed());
         match session.accept(message, Instant::now()) {
             Accepted::Answer(answer) | Accepted::Refused(answer) => answer,
-            Accepted::Call(job) => job.start(self).detached(&self.detached).await,
+            Accepted::Call(job) => job.start(self).detached(guard).await,
         }
-    }
-
-    /// Waits for the handlers that [`answer_alone`](Self::answer_alone) started.
-    pub async fn finish_detached(&self) {
-        self.detached.close();
-        self.detached.wait().await;
     }
 
     pub(super) fn greet(&self, input: &mut Decoder<'_>) -> Result<Greeting, Error> {

@@ -71,18 +71,19 @@ impl Session {
         };
         let mut input = Decoder::new(&message, pairing.limits);
         let (metadata, timeout, name) = match read_head(&mut input) {
-            Ok((_, _, "")) => return Accepted::Answer(envelope.seal(Body::Nothing)),
+            Ok((_, _, [])) => return Accepted::Answer(envelope.seal(Body::Nothing)),
             Ok(head) => head,
             Err(error) => {
                 return self.reject(envelope, &Error::from_data("cannot read the request", error));
             }
         };
         let index = match pairing.own.messages().get(self.last_message) {
-            Some(last) if last.name() == name => Some(self.last_message),
-            _ => pairing.own.message_index(name),
+            Some(last) if last.name().as_bytes() == name => Some(self.last_message),
+            _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
         };
         let Some((index, theirs)) = index.and_then(|i| Some((i, pairing.peer_message(i)?))) else {
-            let theirs = pairing.peer.message(name);
+            let name = String::from_utf8_lossy(name);
+            let theirs = pairing.peer.message(&name);
             envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
             let whose = if index.is_none() { "server" } else { "client" };
             let name: String = name.chars().take(QUOTED_CHARS).collect();
@@ -95,9 +96,9 @@ impl Session {
         let head_size = input.position();
         message.advance(head_size);
         let mut request = Request::new(pairing, index, Payload::Received(message));
-        request.context.metadata = metadata;
-        request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
-        request.context.peer = Some(self.peer.clone());
+        request.0.context.metadata = metadata;
+        request.0.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
+        request.0.context.peer = Some(self.peer.clone());
         Accepted::Call(Job { request, envelope })
     }
 
@@ -143,8 +144,13 @@ impl Drop for Session {
 #[inline]
 fn read_head<'a>(
     input: &mut Decoder<'a>,
-) -> Result<(Metadata, Option<Duration>, &'a str), DataError> {
+) -> Result<(Metadata, Option<Duration>, &'a [u8]), DataError> {
     let (metadata, timeout) = Metadata::read(input, TIMEOUT_KEY)?;
-    let millis = timeout.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
-    Ok((metadata, millis.map(Duration::from_millis), input.str()?))
+    let append = |number: u64, digit: &u8| {
+        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
+    };
+    let millis = timeout
+        .filter(|digits| !digits.is_empty())
+        .and_then(|digits| digits.iter().try_fold(0, append));
+    Ok((metadata, millis.map(Duration::from_millis), input.byte_slice()?))
 }

@@ -51,6 +51,8 @@ pub(super) struct Calls {
     slots: foldhash::HashMap<Ticket, Slot>,
     /// Slots whose caller is still here.
     callers: usize,
+    /// Two-way calls whose reply has not come.
+    unanswered: usize,
     last_serial: u32,
     last_one_way: u32,
     expected: VecDeque<Expected>,
@@ -69,6 +71,7 @@ impl Calls {
             framing,
             slots: Default::default(),
             callers: 0,
+            unanswered: 0,
             last_serial: 0,
             last_one_way: 0,
             expected: VecDeque::new(),
@@ -83,6 +86,10 @@ impl Calls {
 
     pub(super) fn has_callers(&self) -> bool {
         self.callers > 0
+    }
+
+    pub(super) fn awaits_reply(&self) -> bool {
+        self.callers > 0 && self.unanswered > 0
     }
 
     #[inline]
@@ -120,6 +127,7 @@ impl Calls {
         let state = State::Waiting(waker.clone());
         self.slots.insert(ticket, Slot { state, deadline, batch: self.batch_number });
         self.callers += 1;
+        self.unanswered += usize::from(!one_way);
         self.batch_calls += 1;
         self.next_deadline = Some(self.next_deadline.map_or(deadline, |next| next.min(deadline)));
         Ok(ticket)
@@ -217,6 +225,8 @@ impl Calls {
     pub(super) fn settle(&mut self, ticket: Ticket, result: Result<Bytes, Error>) -> Option<Waker> {
         // A call that is not yet written cannot be the one that is answered.
         let slot = self.slots.get_mut(&ticket).filter(|slot| slot.batch < self.batch_number)?;
+        self.unanswered -=
+            usize::from(ticket <= LAST_SERIAL && !matches!(slot.state, State::Done(_)));
         match slot.state {
             State::Done(_) => None,
             State::Abandoned => self.slots.remove(&ticket).and(None),

@@ -17,7 +17,7 @@ use crate::lock;
 
 pub(super) struct Connection {
     remote: Remote,
-    pub(super) limits: Limits,
+    limits: Limits,
     /// One permit for each call in flight.
     pub(super) room: Semaphore,
     /// Set once the connection takes no new calls. It closes when the last caller leaves.
@@ -33,12 +33,19 @@ pub(super) struct State {
     pub(super) withheld: usize,
     /// Since when two-way calls have been sent with nothing heard back.
     pub(super) unanswered_since: Option<Instant>,
+    /// Since when the socket has not taken the batch that is being written.
+    pub(super) blocked_since: Option<Instant>,
 }
 
 impl Connection {
     pub(super) fn new(remote: Remote, framing: Framing, limits: Limits) -> Arc<Self> {
-        let state =
-            State { calls: Calls::new(framing), driver: None, withheld: 0, unanswered_since: None };
+        let state = State {
+            calls: Calls::new(framing),
+            driver: None,
+            withheld: 0,
+            unanswered_since: None,
+            blocked_since: None,
+        };
         Arc::new(Self {
             remote,
             limits,
@@ -64,6 +71,17 @@ impl Connection {
         driver.into_iter().for_each(Waker::wake);
     }
 
+    /// Callers are giving up. If the server has long been silent too, the path may be dead, so
+    /// later calls take another.
+    fn retire_if_silent(&self) {
+        let state = lock(&self.state);
+        let since = state.unanswered_since.into_iter().chain(state.blocked_since).min();
+        drop(state);
+        if since.is_some_and(|since| since.elapsed() >= self.limits.stall_timeout) {
+            self.retire();
+        }
+    }
+
     /// Sends a call and waits for its reply, until its deadline.
     ///
     /// # Cancel safety
@@ -87,6 +105,9 @@ impl Connection {
     }
 
     async fn wait_for_room(&self, deadline: Instant) -> Result<SemaphorePermit<'_>, Error> {
+        if lock(&self.state).withheld > 0 {
+            self.retire_if_silent();
+        }
         match timeout_at(deadline, self.room.acquire()).await {
             Ok(permit) => permit.map_err(|_| closing()),
             Err(_) => Err(timed_out("room on the connection (Limits::max_in_flight)").unsent()),
@@ -157,6 +178,8 @@ impl Drop for InFlight<'_> {
                 state.withheld += 1;
                 self.permit.take().into_iter().for_each(SemaphorePermit::forget);
             }
+            drop(state);
+            self.connection.retire_if_silent();
         }
         if self.connection.is_retired() {
             // The driver waits for the last caller to leave.

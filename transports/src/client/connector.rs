@@ -129,7 +129,7 @@ impl Connector {
     /// # Errors
     /// Fails if the URL or a setting is not valid.
     pub fn connect_lazy(&self, url: impl AsRef<str>) -> Result<Channel, Error> {
-        self.balance([url])
+        Ok(self.channel_to(self.endpoint(url.as_ref().parse()?, self.named_route())?))
     }
 
     /// Like [`connect`](Self::connect), over streams of your own: `open` is called for each
@@ -171,10 +171,10 @@ impl Connector {
         urls: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<(Channel, Endpoints), Error> {
         check_limits(&self.limits)?;
-        let (channel, pool) = Pool::channel(Vec::new(), self.limits);
+        let pool = Pool::new(None, &self.limits);
         let endpoints = Endpoints { connector: self.clone(), pool: Arc::downgrade(&pool) };
         endpoints.set(urls)?;
-        Ok((channel, endpoints))
+        Ok((Channel::new(pool, self.limits), endpoints))
     }
 
     /// Like [`balance`](Self::balance), over all the addresses of the URL's host. The name is
@@ -191,10 +191,13 @@ impl Connector {
     }
 
     async fn connect_by(&self, url: &str, route: Route) -> Result<Channel, Error> {
-        check_limits(&self.limits)?;
         let endpoint = self.endpoint(url.parse()?, route)?;
         Box::pin(endpoint.connect()).await?;
-        Ok(Pool::channel(vec![endpoint], self.limits).0)
+        Ok(self.channel_to(endpoint))
+    }
+
+    fn channel_to(&self, only: Arc<Endpoint>) -> Channel {
+        Channel::new(Pool::new(Some(only), &self.limits), self.limits)
     }
 
     pub(super) fn named_route(&self) -> Route {
@@ -202,6 +205,7 @@ impl Connector {
     }
 
     pub(super) fn endpoint(&self, address: Address, route: Route) -> Result<Arc<Endpoint>, Error> {
+        check_limits(&self.limits)?;
         let dialer = Arc::new(Dialer {
             #[cfg(feature = "tls")]
             tls: self.initiator(&address)?,

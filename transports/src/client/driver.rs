@@ -50,14 +50,12 @@ impl Driver {
     }
 
     pub(super) async fn run(mut self, peer: String) {
-        match poll_fn(|cx| self.poll(cx)).await {
-            Ok(()) => close_gently(&mut self.socket).await,
-            Err(cause) => {
-                tracing::debug!(target: "avro_ipc", peer, %cause, "a connection ended");
-                let context = format!("the connection to {peer} was lost");
-                self.fail_all(&Error::caused_by(kind_of(&cause), context, cause));
-            }
+        if let Err(cause) = poll_fn(|cx| self.poll(cx)).await {
+            tracing::debug!(target: "avro_ipc", peer, %cause, "a connection ended");
+            let context = format!("the connection to {peer} was lost");
+            self.fail_all(&Error::caused_by(kind_of(&cause), context, cause));
         }
+        close_gently(&mut self.socket).await;
     }
 
     /// Ready once the connection is retired and has no callers, or has failed.
@@ -97,6 +95,7 @@ impl Driver {
     fn send(&mut self, cx: &mut Context<'_>) -> io::Result<()> {
         while self.outbox.poll_send(cx, &mut self.socket)?.is_ready() {
             let mut state = lock(&self.connection.state);
+            state.blocked_since = None;
             for ticket in self.one_ways.drain(..) {
                 self.wakers.extend(state.calls.settle(ticket, Ok(Bytes::new())));
             }
@@ -121,7 +120,6 @@ impl Driver {
     /// Ends overdue calls, arranges the next wake-up, and says whether the work is over.
     fn keep_time(&mut self, cx: &mut Context<'_>) -> bool {
         let mut state = lock(&self.connection.state);
-        let mut silent = false;
         while let Some(next) = state.calls.next_deadline() {
             if self.timer.deadline() != next {
                 self.timer.as_mut().reset(next);
@@ -129,11 +127,10 @@ impl Driver {
             if self.timer.as_mut().poll(cx).is_pending() {
                 break;
             }
-            let (now, woken) = (Instant::now(), self.wakers.len());
-            state.calls.expire(now, &mut self.wakers);
-            let limit = self.connection.limits.stall_timeout;
-            silent |= self.wakers.len() > woken
-                && state.unanswered_since.is_some_and(|since| now - since >= limit);
+            state.calls.expire(Instant::now(), &mut self.wakers);
+        }
+        if !self.outbox.is_idle() {
+            state.blocked_since.get_or_insert_with(Instant::now);
         }
         if state.calls.has_batch() && self.outbox.is_idle() && !self.yielded {
             // A call came in since `send` looked.
@@ -143,10 +140,10 @@ impl Driver {
             state.driver = Some(cx.waker().clone());
         }
         let finished = self.connection.is_retired() && !state.calls.has_callers();
+        let awaits_reply = state.calls.awaits_reply();
         drop(state);
-        if silent {
-            // Calls time out and nothing comes back: the path may be dead, so later ones take another.
-            self.connection.retire();
+        if awaits_reply && self.wakers.is_empty() && !self.yielded {
+            self.inbox.watch(cx);
         }
         finished
     }

@@ -62,7 +62,7 @@ impl Endpoint {
         match &self.link {
             Link::Stream(link) => drop(link.connection(request.protocol())),
             #[cfg(feature = "http")]
-            Link::Http(link) => link.probe(),
+            Link::Http(link) => link.probe(request.protocol()),
         }
     }
 

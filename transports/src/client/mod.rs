@@ -17,3 +17,5 @@ mod retry;
 
 pub use self::connector::{Connector, connect};
 pub use self::discovery::Endpoints;
+#[cfg(feature = "http")]
+pub(crate) use self::retry::is_server_away;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use avro_ipc::{Channel, Error, ErrorKind, Limits, Reply, ReplyFuture, Request, Transceiver};
+use avro_ipc::{Error, ErrorKind, Limits, Reply, ReplyFuture, Request, Transceiver};
 
 use super::endpoint::{Endpoint, Loaded};
 use super::retry::RetryBudget;
@@ -12,6 +12,8 @@ use crate::lock;
 const MAX_ATTEMPTS: usize = 3;
 
 pub(super) struct Pool {
+    /// The endpoint of a pool that never has another, which needs no lock and no count of its load.
+    only: Option<Arc<Endpoint>>,
     members: Mutex<Members>,
     budget: RetryBudget,
 }
@@ -23,11 +25,11 @@ struct Members {
 }
 
 impl Pool {
-    pub(super) fn channel(endpoints: Vec<Arc<Endpoint>>, limits: Limits) -> (Channel, Arc<Self>) {
-        let members = Members { turn: fastrand::usize(..=endpoints.len()), endpoints };
-        let pool =
-            Arc::new(Self { members: Mutex::new(members), budget: RetryBudget::new(&limits) });
-        (Channel::new(pool.clone(), limits), pool)
+    /// A pool of `only`, or else an empty one to be filled by [`replace`](Self::replace).
+    pub(super) fn new(only: Option<Arc<Endpoint>>, limits: &Limits) -> Arc<Self> {
+        let members =
+            Members { endpoints: only.iter().cloned().collect(), turn: fastrand::usize(..1024) };
+        Arc::new(Self { only, members: Mutex::new(members), budget: RetryBudget::new(limits) })
     }
 
     pub(super) fn endpoints(&self) -> Vec<Arc<Endpoint>> {
@@ -40,12 +42,8 @@ impl Pool {
     }
 
     /// The least loaded endpoint, preferring those that work and have not failed this call.
-    #[inline]
     fn pick(&self, request: &Request, tried: &[Tried]) -> Option<Loaded> {
         let mut members = lock(&self.members);
-        if let ([only], []) = (&members.endpoints[..], tried) {
-            return Some(Loaded::new(only.clone()));
-        }
         members.turn = (members.turn + 1).checked_rem(members.endpoints.len())?;
         let (later, first) = members.endpoints.split_at(members.turn);
         let rank = |endpoint: &Arc<Endpoint>| {
@@ -67,19 +65,28 @@ impl Pool {
 
     async fn call(self: Arc<Self>, request: Request) -> Result<Reply, Error> {
         let mut tried = Vec::new();
-        while let Some(chosen) = self.pick(&request, &tried) {
-            let error = match chosen.0.call(&request).await {
+        loop {
+            let picked;
+            let chosen = match &self.only {
+                Some(only) if tried.is_empty() => only,
+                _ => {
+                    let Some(loaded) = self.pick(&request, &tried) else { break };
+                    picked = loaded;
+                    &picked.0
+                }
+            };
+            let error = match chosen.call(&request).await {
                 Ok(reply) => {
                     self.budget.deposit();
                     return Ok(reply);
                 }
                 Err(error) => error,
             };
-            let was_down = !error.may_have_been_sent() && chosen.0.is_failing();
+            let was_down = !error.may_have_been_sent() && chosen.is_failing();
             let attempts = tried.iter().filter(|tried| !tried.was_down).count() + 1;
             let again = error.kind() != ErrorKind::Timeout
                 && (was_down || attempts < MAX_ATTEMPTS && self.budget.allows(&request, &error));
-            tried.push(Tried { endpoint: chosen.0.clone(), was_down, error });
+            tried.push(Tried { endpoint: chosen.clone(), was_down, error });
             if !again {
                 break;
             }

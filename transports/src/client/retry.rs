@@ -7,6 +7,11 @@ use avro_ipc::{Error, ErrorKind, Limits, Request};
 /// Successes that pay for one retry, so retries add at most a fifth to a server's load.
 const RETRY_COST: usize = 5;
 
+/// Whether an HTTP status comes from a proxy whose server is away. Other statuses would only recur.
+pub(crate) fn is_server_away(status: u16) -> bool {
+    (502..=504).contains(&status)
+}
+
 /// A budget for repeating idempotent calls that may have run.
 ///
 /// Tower's own budget reads the clock and takes a lock for every call; this one is only read while
@@ -32,9 +37,8 @@ impl RetryBudget {
 
     /// A call that was never sent adds no load, so it costs nothing.
     pub(super) fn allows(&self, request: &Request, error: &Error) -> bool {
-        // 502, 503 and 504 come from a proxy whose server is away; other statuses would only recur.
-        let lost = error.kind() == ErrorKind::Connection
-            && error.http_status().is_none_or(|status| (502..=504).contains(&status));
+        let lost =
+            error.kind() == ErrorKind::Connection && error.http_status().is_none_or(is_server_away);
         let withdraw = |balance: usize| balance.checked_sub(RETRY_COST);
         lost && (!error.may_have_been_sent()
             || request.is_idempotent()

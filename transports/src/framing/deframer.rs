@@ -7,11 +7,10 @@ use avro_ipc::wire::too_large;
 use bytes::buf::Limit;
 use bytes::{Buf, BufMut, Bytes};
 
-use super::{Allowance, Framing, foreign};
+use super::{Allowance, Framing, foreign, recycle};
 use crate::socket::nonsense;
+use crate::stall::PROGRESS_STEP;
 
-/// Bytes that count as progress of a message under way.
-const PROGRESS_STEP: u64 = 64 * 1024;
 /// From this many missing bytes on, a buffer is read straight into its message.
 const DIRECT_FROM: usize = 16 * 1024;
 
@@ -81,6 +80,11 @@ impl Deframer {
     #[inline]
     pub(crate) fn is_midway(&self) -> bool {
         self.partial.is_some() || !self.input.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn unparsed(&self) -> usize {
+        self.input.len()
     }
 
     /// Changes with each message and each 64 KiB, so that a trickle does not count.
@@ -217,7 +221,7 @@ impl Deframer {
         if body.capacity() / 2 > body.len().max(DIRECT_FROM) {
             body.shrink_to_fit();
         }
-        Some(Frame { serial, bytes: body.into(), refusal: None })
+        Some(Frame { serial, bytes: recycle::share(body), refusal: None })
     }
 
     /// Lets `read` put a large buffer's bytes straight into their message, if one is awaited.
@@ -241,7 +245,7 @@ fn reserve(body: &mut Vec<u8>, needed: usize, declared: usize, proven: usize) {
     if body.capacity() - body.len() < needed {
         let trusted = proven.max(4 * (body.len() + needed));
         // `reserve` at least doubles, which keeps a message of many buffers linear.
-        body.reserve(declared.min(trusted - body.len()));
+        recycle::reserve(body, declared.min(trusted - body.len()));
     }
 }
 

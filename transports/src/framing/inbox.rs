@@ -9,6 +9,7 @@ use avro_ipc::Limits;
 use bytes::Bytes;
 use tokio_util::io::poll_read_buf;
 
+use super::watch::Watch;
 use super::{Allowance, Deframer, Frame, Framing};
 use crate::socket::Socket;
 use crate::stall::Stall;
@@ -25,12 +26,17 @@ thread_local! {
 pub(crate) struct Inbox {
     deframer: Deframer,
     stall: Stall,
+    watch: Watch,
 }
 
 impl Inbox {
     pub(crate) fn new(framing: Framing, limits: &Limits, allowance: Option<Allowance>) -> Self {
         let deframer = Deframer::new(framing, limits.max_message_size, allowance).wary();
-        Self { deframer, stall: Stall::new(limits.stall_timeout) }
+        Self {
+            deframer,
+            stall: Stall::new(limits.stall_timeout),
+            watch: Watch::new(limits.busy_poll),
+        }
     }
 
     /// The next message that has been read.
@@ -42,6 +48,22 @@ impl Inbox {
     /// Changes as messages and large parts of them arrive.
     pub(crate) fn progress(&self) -> u64 {
         self.deframer.progress()
+    }
+
+    /// Whether any bytes have been read that [`next`](Self::next) has not given out.
+    pub(crate) fn is_midway(&self) -> bool {
+        self.deframer.is_midway()
+    }
+
+    /// The bytes of the last read that are yet to be cut into messages.
+    #[inline]
+    pub(crate) fn unparsed(&self) -> usize {
+        self.deframer.unparsed()
+    }
+
+    /// Call it before the task sleeps, if a message is expected.
+    pub(crate) fn watch(&mut self, cx: &mut Context<'_>) {
+        self.watch.poll(cx);
     }
 
     /// Stops timing the peer, because it is we who are not reading.
@@ -69,7 +91,10 @@ impl Inbox {
                 self.stall.clear();
                 Poll::Pending
             }
-            ready => ready,
+            ready => {
+                self.watch.arrived();
+                ready
+            }
         }
     }
 

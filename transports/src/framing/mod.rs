@@ -5,6 +5,8 @@ mod deframer;
 pub(crate) mod foreign;
 mod inbox;
 mod outbox;
+mod recycle;
+mod watch;
 
 use avro_ipc::codec::Encoder;
 

@@ -2,8 +2,9 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::task::Poll;
+use std::time::Duration;
 
 use avro_ipc::{Error, Limits};
 use bytes::{Buf, Bytes};
@@ -12,7 +13,7 @@ use tower::BoxError;
 
 use crate::framing::{Allowance, Deframer, Framing};
 use crate::socket::nonsense;
-use crate::stall::Stall;
+use crate::stall::{PROGRESS_STEP, Stall};
 
 /// Java ends some bodies with a second terminator. More than this behind a message is not read.
 const MAX_TRAILING: usize = 1024;
@@ -26,18 +27,17 @@ pub(super) enum Unread {
 }
 
 pub(super) async fn read_message<B>(
-    body: B,
+    body: &mut B,
     limits: &Limits,
     allowance: Option<Allowance>,
 ) -> Result<Bytes, Unread>
 where
-    B: Body<Error: Into<BoxError>>,
+    B: Body<Error: Into<BoxError>> + Unpin,
 {
-    let mut body = pin!(body);
     let mut deframer = Deframer::new(Framing::Plain, limits.max_message_size, allowance);
     let mut stall = Stall::new(limits.stall_timeout);
     let frame = loop {
-        let chunk = next_chunk(body.as_mut(), &mut stall, deframer.progress()).await;
+        let chunk = next_chunk(body, &mut stall, deframer.progress()).await;
         let Some(chunk) = chunk.map_err(Unread::Broken)? else {
             let text = "the body is not a framed Avro message that ends in a zero length";
             return Err(Unread::Broken(nonsense(text)));
@@ -62,11 +62,22 @@ where
     let mut trailing = 0;
     while trailing <= MAX_TRAILING
         && !body.is_end_stream()
-        && let Ok(Some(chunk)) = next_chunk(body.as_mut(), &mut stall, deframer.progress()).await
+        && let Ok(Some(chunk)) = next_chunk(body, &mut stall, deframer.progress()).await
     {
         trailing += chunk.len().max(1);
     }
     Ok(frame.bytes)
+}
+
+/// Reads a refused body to its end, so that its sender gets our answer rather than a reset.
+pub(super) async fn discard<B>(mut body: B, stall_timeout: Duration)
+where
+    B: Body<Error: Into<BoxError>> + Unpin,
+{
+    let (mut stall, mut size) = (Stall::new(stall_timeout), 0);
+    while let Ok(Some(chunk)) = next_chunk(&mut body, &mut stall, size / PROGRESS_STEP).await {
+        size += chunk.len() as u64;
+    }
 }
 
 /// Tells a web page or JSON from a message that is merely too large.
@@ -75,15 +86,11 @@ fn is_text(length: &[u8; 4], limits: &Limits) -> bool {
         && length.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
 }
 
-async fn next_chunk<B>(
-    mut body: Pin<&mut B>,
-    stall: &mut Stall,
-    progress: u64,
-) -> io::Result<Option<Bytes>>
+async fn next_chunk<B>(body: &mut B, stall: &mut Stall, progress: u64) -> io::Result<Option<Bytes>>
 where
-    B: Body<Error: Into<BoxError>>,
+    B: Body<Error: Into<BoxError>> + Unpin,
 {
-    poll_fn(|cx| match body.as_mut().poll_frame(cx) {
+    poll_fn(|cx| match Pin::new(&mut *body).poll_frame(cx) {
         Poll::Pending => stall.poll(cx, progress, "an incoming message").map(Err),
         Poll::Ready(frame) => {
             Poll::Ready(frame.transpose().map_err(io::Error::other).map(|frame| {

@@ -1,48 +1,41 @@
-//! Calling one server over HTTP, on hyper's connection pool.
+//! Calling one server over HTTP.
 
-use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::error::Error as _;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Poll};
-use std::time::Duration;
 
 use avro_ipc::codec::Encoder;
-use avro_ipc::wire::{ClientHandshake, deadline_of, timed_out};
+use avro_ipc::schema::Protocol;
+use avro_ipc::wire::{self, ClientHandshake, deadline_of, timed_out};
 use avro_ipc::{Error, ErrorKind, Reply, Request};
 use bytes::Bytes;
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, Method, Response, StatusCode, Uri};
+use http::header::{CONTENT_TYPE, HOST};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::rt::{Read, ReadBufCursor, Write};
-use hyper_util::client::legacy::connect::{Connected, Connection};
-use hyper_util::client::legacy::{self, Client};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::sync::Semaphore;
-use tokio::time::timeout_at;
+use tokio::time::{Instant, timeout_at};
 
+use super::AVRO_BINARY;
 use super::body::{Unread, read_message};
-use super::{AVRO_BINARY, CONNECTION_WINDOW, STREAM_WINDOW};
+use super::connections::{Connections, Outgoing, Sender};
 use crate::client::dialer::{Dialer, kind_of};
+use crate::client::is_server_away;
 use crate::framing::Framing;
 use crate::settings::invalid;
-use crate::socket::Socket;
 
-/// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
-/// crosses the server's close may have run, and so cannot be sent again.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The most of an error page that an error repeats.
 const QUOTED_CHARS: usize = 300;
+/// Connections that may close before taking a request, as pooled ones and nginx's HTTP/2 ones do.
+const MAX_CONNECTIONS_TRIED: usize = 32;
 
 pub(crate) struct HttpLink {
     dialer: Arc<Dialer>,
     handshake: ClientHandshake,
-    client: Client<Dial, Full<Bytes>>,
-    uri: Uri,
-    headers: HeaderMap,
+    connections: Arc<Connections>,
+    /// HTTP/1 wants a path and a Host header, and HTTP/2 the whole URL.
+    http1_head: (Uri, HeaderMap),
+    http2_head: (Uri, HeaderMap),
     /// Over HTTP/1.1 each call in flight is a connection.
     room: Semaphore,
     probing: AtomicBool,
@@ -55,70 +48,129 @@ impl HttpLink {
         headers: &HeaderMap,
     ) -> Result<Arc<Self>, Error> {
         let address = &dialer.address;
-        let uri = address
-            .url()
-            .parse()
-            .map_err(|cause| invalid(format!("cannot use the path of {address}: {cause}")))?;
+        let unusable = |cause: &dyn std::error::Error| {
+            invalid(format!("cannot use the URL of {address}: {cause}"))
+        };
+        let url: Uri = address.url().parse().map_err(|cause| unusable(&cause))?;
+        let path = url.path_and_query().map_or_else(Uri::default, |path| path.clone().into());
+        let default_port = if address.tls { ":443" } else { ":80" };
+        let host = url
+            .authority()
+            .map_or("", |authority| authority.as_str().trim_end_matches(default_port));
+        let host = HeaderValue::try_from(host).map_err(|cause| unusable(&cause))?;
         let mut headers = headers.clone();
         headers.entry(CONTENT_TYPE).or_insert(AVRO_BINARY);
-        let client = Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .http2_initial_stream_window_size(STREAM_WINDOW)
-            .http2_initial_connection_window_size(CONNECTION_WINDOW)
-            .build(Dial(dialer.clone()));
-        let room = Semaphore::new(dialer.limits.max_in_flight);
+        let http2_head = (url, headers.clone());
+        headers.entry(HOST).or_insert(host);
         Ok(Arc::new(Self {
-            dialer,
             handshake,
-            client,
-            uri,
-            headers,
-            room,
+            connections: Connections::new(dialer.clone()),
+            http1_head: (path, headers),
+            http2_head,
+            room: Semaphore::new(dialer.limits.max_in_flight),
             probing: AtomicBool::new(false),
+            dialer,
         }))
     }
 
     pub(crate) async fn call(&self, request: &Request) -> Result<Reply, Error> {
+        let sent = AtomicBool::new(false);
         let call = async {
             let _permit = self.room.acquire().await;
-            self.handshake.call_alone(request, |message| self.round_trip(message)).await
+            // Connecting comes first, so that the time it takes is not promised to the handler.
+            let mut first = Some(self.connections.take().await?);
+            self.handshake
+                .call_alone(request, |message| self.round_trip(message, first.take(), &sent))
+                .await
         };
-        timeout_at(deadline_of(request), call).await.unwrap_or_else(|_| Err(timed_out("a reply")))
+        timeout_at(deadline_of(request), call).await.unwrap_or_else(|_| {
+            Err(match sent.load(Relaxed) {
+                true => timed_out("a reply"),
+                false => timed_out(&format!("a connection to {}", self.dialer.address)).unsent(),
+            })
+        })
     }
 
     /// Finds out in the background whether a failing server is back.
-    pub(crate) fn probe(self: &Arc<Self>) {
+    pub(crate) fn probe(self: &Arc<Self>, protocol: &Protocol) {
         if !self.probing.swap(true, Relaxed) {
-            let link = self.clone();
+            let deadline = wire::instant_after(Instant::now(), self.dialer.limits.call_timeout);
+            let (link, ping) = (self.clone(), wire::ping(protocol, deadline));
             tokio::spawn(async move {
-                let _ = Dial(link.dialer.clone()).open().await;
+                // The call itself records how the server did.
+                let _ = link.call(&ping).await;
                 link.probing.store(false, Relaxed);
             });
         }
     }
 
-    async fn round_trip(&self, message: Encoder) -> Result<Bytes, Error> {
+    async fn round_trip(
+        &self,
+        message: Encoder,
+        ready: Option<Sender>,
+        sent: &AtomicBool,
+    ) -> Result<Bytes, Error> {
         let mut body = Encoder::with_capacity(message.capacity() + 8);
-        Framing::Plain.put(&mut body, 0, |out| out.append(&message));
-        drop(message);
-        let mut request = http::Request::new(Full::new(body.into_bytes()));
-        *request.method_mut() = Method::POST;
-        *request.uri_mut() = self.uri.clone();
-        *request.headers_mut() = self.headers.clone();
-        let response = self.client.request(request).await.map_err(|error| self.explain(error))?;
+        Framing::Plain.put(&mut body, 0, move |out| out.append(&message));
+        let (sender, response) = self.post(body.into_bytes(), ready, sent).await?;
+        if is_server_away(response.status().as_u16()) {
+            self.dialer.backoff.fail();
+        } else {
+            self.dialer.backoff.succeed();
+        }
         if response.status() != StatusCode::OK {
             return Err(Box::pin(self.status_error(response)).await);
         }
-        read_message(response.into_body(), &self.dialer.limits, None).await.map_err(|unread| {
-            match unread {
-                Unread::Refused(error) => error,
-                Unread::Broken(cause) => {
-                    let context = format!("cannot read the reply from {}", self.dialer.address);
-                    Error::caused_by(kind_of(&cause), context, cause)
-                }
+        match read_message(&mut response.into_body(), &self.dialer.limits, None).await {
+            Ok(message) => {
+                self.connections.give_back(sender);
+                Ok(message)
             }
-        })
+            Err(Unread::Refused(error)) => Err(error),
+            Err(Unread::Broken(cause)) => {
+                let context = format!("cannot read the reply from {}", self.dialer.address);
+                Err(Error::caused_by(kind_of(&cause), context, cause))
+            }
+        }
+    }
+
+    async fn post(
+        &self,
+        body: Bytes,
+        mut ready: Option<Sender>,
+        sent: &AtomicBool,
+    ) -> Result<(Sender, Response<Incoming>), Error> {
+        let mut tried = 0;
+        loop {
+            let mut sender = match ready.take() {
+                Some(sender) => sender,
+                None => self.connections.take().await?,
+            };
+            let request = self.request(&sender, body.clone());
+            sent.store(true, Relaxed);
+            let failed = match sender.send(request).await {
+                Ok(response) => return Ok((sender, response)),
+                Err(failed) => failed,
+            };
+            self.connections.discard(&sender);
+            let unsent = failed.message().is_some() || was_turned_away(failed.error());
+            sent.store(!unsent, Relaxed);
+            tried += 1;
+            if !unsent || tried == MAX_CONNECTIONS_TRIED {
+                self.dialer.backoff.fail();
+                let error = self.explain(failed.into_error());
+                return Err(if unsent { error.unsent() } else { error });
+            }
+        }
+    }
+
+    fn request(&self, sender: &Sender, body: Bytes) -> Outgoing {
+        let head =
+            if matches!(sender, Sender::Http1(_)) { &self.http1_head } else { &self.http2_head };
+        let mut request = http::Request::new(Full::new(body));
+        *request.method_mut() = Method::POST;
+        (*request.uri_mut(), *request.headers_mut()) = head.clone();
+        request
     }
 
     async fn status_error(&self, response: Response<Incoming>) -> Error {
@@ -131,103 +183,28 @@ impl HttpLink {
         Error::from_http_status(status.as_u16(), text.trim_end_matches([':', ' ']).to_owned())
     }
 
-    fn explain(&self, error: legacy::Error) -> Error {
-        let source = std::error::Error::source(&error);
-        if let Some(ours) = source.and_then(|source| source.downcast_ref::<Error>()) {
-            return ours.clone();
-        }
-        let cause = source.and_then(|source| source.downcast_ref::<hyper::Error>());
+    fn explain(&self, cause: hyper::Error) -> Error {
         let address = &self.dialer.address;
-        if cause.is_some_and(hyper::Error::is_parse) {
+        if cause.is_parse() {
             return Error::caused_by(
                 ErrorKind::Malformed,
                 format!("{address} does not speak HTTP"),
-                error,
+                cause,
             );
         }
-        let unsent = error.is_connect();
-        let error = Error::caused_by(
+        Error::caused_by(
             ErrorKind::Connection,
             format!("the connection to {address} was lost"),
-            error,
-        );
-        if unsent { error.unsent() } else { error }
+            cause,
+        )
     }
 }
 
-/// The dialer, as hyper's pool calls it.
-#[derive(Clone)]
-struct Dial(Arc<Dialer>);
-
-impl Dial {
-    async fn open(self) -> Result<Pooled, Error> {
-        let dialed = self.0.dial().await?;
-        self.0.backoff.succeed();
-        Ok(Pooled { io: TokioIo::new(dialed.socket), http2: dialed.http2 })
-    }
-}
-
-impl tower::Service<Uri> for Dial {
-    type Response = Pooled;
-    type Error = Error;
-    type Future = BoxFuture<'static, Result<Pooled, Error>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, _: Uri) -> Self::Future {
-        self.clone().open().boxed()
-    }
-}
-
-struct Pooled {
-    io: TokioIo<Socket>,
-    http2: bool,
-}
-
-impl Connection for Pooled {
-    fn connected(&self) -> Connected {
-        if self.http2 { Connected::new().negotiated_h2() } else { Connected::new() }
-    }
-}
-
-impl Read for Pooled {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_read(cx, buf)
-    }
-}
-
-impl Write for Pooled {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.io).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.io).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.io.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.io).poll_shutdown(cx)
-    }
+/// Whether an HTTP/2 server has promised that it did not process the request (RFC 9113, 8.7).
+fn was_turned_away(error: &hyper::Error) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>());
+    cause.filter(|cause| cause.is_remote()).is_some_and(|cause| match cause.reason() {
+        Some(h2::Reason::NO_ERROR) => cause.is_go_away(),
+        reason => reason == Some(h2::Reason::REFUSED_STREAM),
+    })
 }

@@ -2,6 +2,7 @@
 
 mod body;
 mod client;
+mod connections;
 mod serve;
 mod service;
 

@@ -15,10 +15,11 @@ use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::Full;
 use hyper::body::Body;
+use tokio::sync::OwnedSemaphorePermit;
 use tower::{BoxError, Service};
 
 use super::AVRO_BINARY;
-use super::body::{Unread, read_message};
+use super::body::{Unread, discard, read_message};
 use crate::framing::Framing;
 use crate::server::Shared;
 use crate::settings::check_limits;
@@ -55,7 +56,7 @@ impl HttpService {
 
 impl<B> Service<Request<B>> for HttpService
 where
-    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
     type Response = Response<Full<Bytes>>;
     type Error = Infallible;
@@ -69,7 +70,7 @@ where
         let extensions = request.extensions();
         let address = || Peer::new(extensions.get::<SocketAddr>().copied(), Vec::new());
         let peer = extensions.get::<Peer>().cloned().unwrap_or_else(address);
-        respond(self.0.clone(), peer, request.method() == Method::POST, request.into_body())
+        respond(self.0.clone(), peer, request.method() == Method::POST, request.into_body(), None)
             .map(Ok)
             .boxed()
     }
@@ -81,14 +82,16 @@ impl fmt::Debug for HttpService {
     }
 }
 
+/// `room` is held until the handler ends, even if its caller has left.
 pub(super) async fn respond<B>(
     shared: Arc<Shared>,
     peer: Peer,
     is_post: bool,
-    body: B,
+    mut body: B,
+    room: Option<OwnedSemaphorePermit>,
 ) -> Response<Full<Bytes>>
 where
-    B: Body<Error: Into<BoxError>>,
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
     if !is_post {
         let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, "Avro RPC takes only POST");
@@ -96,15 +99,18 @@ where
         return response;
     }
     let limits = shared.handshake.limits();
-    let message = match read_message(body, limits, Some(shared.allowance.share())).await {
+    let message = match read_message(&mut body, limits, Some(shared.allowance.share())).await {
         Ok(message) => message,
-        Err(Unread::Refused(error)) => return refusal(StatusCode::PAYLOAD_TOO_LARGE, error),
+        Err(Unread::Refused(error)) => {
+            tokio::spawn(discard(body, limits.stall_timeout));
+            return refusal(StatusCode::PAYLOAD_TOO_LARGE, error);
+        }
         Err(Unread::Broken(error)) if error.kind() == io::ErrorKind::TimedOut => {
             return refusal(StatusCode::REQUEST_TIMEOUT, error);
         }
         Err(Unread::Broken(error)) => return refusal(StatusCode::BAD_REQUEST, error),
     };
-    let answer = shared.handshake.answer_alone(peer, message).await;
+    let answer = shared.handshake.answer_alone(peer, message, room).await;
     let mut out = Encoder::with_capacity(512);
     Framing::Plain.put(&mut out, 0, |out| answer.write(out, limits));
     let mut response = Response::new(Full::new(out.into_bytes()));

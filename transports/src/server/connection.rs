@@ -20,6 +20,8 @@ use crate::socket::{Socket, close_gently, give_way};
 
 /// Reads in one poll, after which other connections get their turn.
 const READS_PER_POLL: usize = 4;
+static SPLIT_FROM: std::sync::LazyLock<usize> =
+    std::sync::LazyLock::new(|| std::env::var("SPLIT").map_or(24, |v| v.parse().unwrap()));
 
 pub(super) struct Connection {
     shared: Arc<Shared>,
@@ -31,6 +33,8 @@ pub(super) struct Connection {
     /// A call that must let earlier ones start first.
     held: Option<Box<(Job, Ticket)>>,
     input: Input,
+    /// Whether the inbox is known to hold no whole message.
+    starved: bool,
     /// When the last read returned, which is when its calls count as having arrived.
     read_at: Instant,
     /// Whether other handlers have had a turn to add to the current batch.
@@ -59,6 +63,7 @@ impl Connection {
             replies: Replies::new(framing),
             held: None,
             input: Input::Flowing,
+            starved: true,
             read_at: Instant::now(),
             yielded: false,
             declining: false,
@@ -141,21 +146,30 @@ impl Connection {
             return cx.waker().wake_by_ref();
         }
         self.yielded = false;
+        self.handlers.begin_turn();
         for _ in 0..READS_PER_POLL {
-            let starved = self.start_calls(cx);
+            self.start_calls(cx);
             self.collect(cx);
             self.send(cx);
             if self.input == Input::Ended {
                 return;
             }
             self.input = Input::Flowing;
-            if starved && self.read(cx).is_pending() {
-                self.input = Input::CaughtUp;
-                return;
-            }
-            if !starved && !self.has_room() {
+            // Without room there is still one read, which shows whether the client has left.
+            if self.held.is_none() && (self.starved || !self.inbox.is_midway()) {
+                if self.read(cx).is_pending() {
+                    self.input = Input::CaughtUp;
+                    if self.replies.is_settled() {
+                        self.inbox.watch(cx);
+                    }
+                    return;
+                }
+            } else if !self.has_room() {
                 // A finished handler or a writable socket wakes us.
                 return self.inbox.pause();
+            }
+            if self.handlers.is_turn_over() {
+                break;
             }
         }
         give_way(cx);
@@ -176,21 +190,33 @@ impl Connection {
             && self.held.as_ref().is_none_or(|held| self.handlers.can_start(&held.0))
     }
 
-    /// Starts the calls that have been read, and says whether it stopped for lack of more.
-    fn start_calls(&mut self, cx: &mut Context<'_>) -> bool {
+    /// Starts the calls that have been read, as far as there is room.
+    fn start_calls(&mut self, cx: &mut Context<'_>) {
         if let Some(held) = self.held.take() {
             self.start(held.0, held.1, cx);
         }
-        let mut starved = false;
-        while !starved && self.input != Input::Ended && self.held.is_none() && self.has_room() {
+        let (mut halfway, mut started) = (Some(self.inbox.unparsed() / 2), 0);
+        while !self.starved
+            && self.input != Input::Ended
+            && self.held.is_none()
+            && self.has_room()
+            && !self.handlers.is_turn_over()
+        {
             match self.inbox.next() {
                 Ok(Some(frame)) => self.accept(frame, cx),
-                Ok(None) => starved = true,
+                Ok(None) => self.starved = true,
                 Err(error) => self.end_input(Some(error)),
+            }
+            started += 1;
+            // Were a large batch answered whole, client and server would take turns to be idle.
+            if halfway.take_if(|halfway| self.inbox.unparsed() <= *halfway).is_some()
+                && started >= *SPLIT_FROM
+            {
+                self.handlers.stop_timing();
+                self.send(cx);
             }
         }
         self.handlers.stop_timing();
-        starved
     }
 
     #[inline]
@@ -244,7 +270,7 @@ impl Connection {
 
     fn read(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.inbox.poll_read(cx, &mut self.socket).map(|read| match read {
-            Ok(1..) => self.read_at = Instant::now(),
+            Ok(1..) => (self.starved, self.read_at) = (false, Instant::now()),
             ended => self.end_input(ended.err()),
         })
     }

@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use avro_ipc::wire::{Answer, Job, Running};
 use tokio::time::Instant;
@@ -14,6 +15,8 @@ use crate::lock;
 
 /// Quick calls of one message are timed together, so most cost no reading of the clock.
 const CALLS_PER_TIMING: u32 = 8;
+/// How long one connection's handlers may keep the worker before others get their turn.
+const TURN: Duration = Duration::from_millis(1);
 
 /// What the connection needs to know of a call when its answer comes.
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub(super) struct Handlers {
     /// Whether slow calls may be waiting for a worker. No other call may start before them.
     has_queued: bool,
     timing: Option<Timing>,
+    /// The time that handlers have taken in place during the current poll.
+    spent: Duration,
 }
 
 #[derive(Default)]
@@ -55,6 +60,7 @@ impl Handlers {
             running_bytes: 0,
             has_queued: false,
             timing: None,
+            spent: Duration::ZERO,
         }
     }
 
@@ -74,6 +80,15 @@ impl Handlers {
     #[inline]
     pub(super) fn has_queued(&self) -> bool {
         self.has_queued
+    }
+
+    pub(super) fn begin_turn(&mut self) {
+        self.spent = Duration::ZERO;
+    }
+
+    #[inline]
+    pub(super) fn is_turn_over(&self) -> bool {
+        self.spent >= TURN
     }
 
     /// Whether `job` can start now without overtaking an earlier call.
@@ -140,6 +155,7 @@ impl Handlers {
         let Timing { message, calls, since } = self.timing.take()?;
         let now = Instant::now();
         self.shared.pace.record(message, calls, now - since);
+        self.spent += now - since;
         Some(now)
     }
 

@@ -142,10 +142,7 @@ impl Server {
         }
         drop(incoming);
         stop.cancel();
-        let drain = async {
-            while connections.join_next().await.is_some() {}
-            shared.handshake.finish_detached().await;
-        };
+        let drain = async { while connections.join_next().await.is_some() {} };
         tokio::time::timeout(limits.drain_timeout, drain).await.map_err(|_| {
             let limit = limits.drain_timeout;
             let text = format!("calls were still running after {limit:?} (Limits::drain_timeout)");

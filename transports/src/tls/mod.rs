@@ -21,6 +21,9 @@ pub(crate) const HANDSHAKE_RECORD: u8 = 0x16;
 /// Named here, so that it does not depend on which providers other crates turn on.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange; the aws-lc feature has it")]
 fn provider() -> Arc<CryptoProvider> {
+    #[cfg(feature = "aws-lc")]
+    return Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    #[cfg(not(feature = "aws-lc"))]
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

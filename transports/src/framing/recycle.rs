@@ -1,0 +1,60 @@
+//! Reusing the buffers of large messages.
+//!
+//! Allocators give large blocks back to the kernel, and faulting their pages in again took longer
+//! than receiving the message.
+
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+
+use crate::lock;
+
+const SIZES: RangeInclusive<usize> = 64 * 1024..=8 << 20;
+/// The most that the whole process keeps.
+const MAX_KEPT_BYTES: usize = 16 << 20;
+
+/// Empty buffers, the most recently used last.
+static KEPT: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// Like `Vec::reserve`, with a kept buffer if one fits.
+pub(super) fn reserve(body: &mut Vec<u8>, more: usize) {
+    let wanted = (body.len() + more).max(2 * body.capacity());
+    if SIZES.contains(&wanted) {
+        let mut kept = lock(&KEPT);
+        if let Some(at) =
+            kept.iter().rposition(|buffer| (wanted..2 * wanted).contains(&buffer.capacity()))
+        {
+            let mut buffer = kept.remove(at);
+            drop(kept);
+            buffer.extend_from_slice(body);
+            *body = buffer;
+        }
+    }
+    body.reserve(more);
+}
+
+/// Freezes `body`, whose buffer is kept once the last value sliced from it is dropped.
+pub(super) fn share(body: Vec<u8>) -> Bytes {
+    if SIZES.contains(&body.capacity()) { Bytes::from_owner(Lent(body)) } else { body.into() }
+}
+
+struct Lent(Vec<u8>);
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        self.0.clear();
+        let mut kept = lock(&KEPT);
+        kept.push(std::mem::take(&mut self.0));
+        let mut size: usize = kept.iter().map(Vec::capacity).sum();
+        while size > MAX_KEPT_BYTES {
+            size -= kept.remove(0).capacity();
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Watching for the next message for a moment, rather than letting the thread sleep at once.
+//!
+//! Putting a core to sleep and waking it costs from 5 µs to, on some virtual machines, 40 µs: more
+//! than a batch of small calls. Watching only pays while messages follow each other that closely,
+//! so each miss doubles the number of waits that go unwatched, and a quiet connection costs nothing.
+
+use std::task::Context;
+use std::time::{Duration, Instant};
+
+use crate::socket::give_way;
+
+/// A new connection is not watched for its first waits, which are often all that it has.
+const FIRST_PENALTY: u32 = 4;
+/// At worst, one wait in 1,024 is watched in vain.
+const MAX_PENALTY: u32 = 10;
+/// Hits that undo one miss. With fewer than this for each miss, watching all but stops.
+const HITS_PER_MISS: u32 = 8;
+
+pub(super) struct Watch {
+    limit: Duration,
+    state: State,
+    /// After a miss, two to the power of this many waits go unwatched.
+    penalty: u32,
+    unwatched_left: u32,
+    hits: u32,
+}
+
+enum State {
+    Busy,
+    Watching(Instant),
+    Asleep,
+}
+
+impl Watch {
+    pub(super) fn new(limit: Duration) -> Self {
+        let limit =
+            std::env::var("SPIN").map_or(limit, |v| Duration::from_micros(v.parse().unwrap()));
+        let unwatched_left = 1 << FIRST_PENALTY;
+        Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left, hits: 0 }
+    }
+
+    /// Has the task polled again soon if it is worth watching. Other tasks run in between.
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) {
+        if !self.limit.is_zero() && self.keeps_watching(Instant::now) {
+            give_way(cx);
+        }
+    }
+
+    fn keeps_watching(&mut self, now: impl Fn() -> Instant) -> bool {
+        match self.state {
+            State::Busy if self.unwatched_left > 0 => {
+                self.unwatched_left -= 1;
+                self.state = State::Asleep;
+            }
+            State::Busy => self.state = State::Watching(now()),
+            State::Watching(since) if now() - since >= self.limit => {
+                self.unwatched_left = (1 << self.penalty) - 1;
+                self.penalty = MAX_PENALTY.min(self.penalty + 1);
+                self.hits = 0;
+                self.state = State::Asleep;
+            }
+            State::Watching(_) | State::Asleep => {}
+        }
+        matches!(self.state, State::Watching(_))
+    }
+
+    #[inline]
+    pub(super) fn arrived(&mut self) {
+        if let State::Watching(_) = std::mem::replace(&mut self.state, State::Busy) {
+            self.hits = (self.hits + 1) % HITS_PER_MISS;
+            self.penalty = self.penalty.saturating_sub(u32::from(self.hits == 0));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMIT: Duration = Duration::from_micros(100);
+
+    /// How many of these waits are watched, each lasting for its duration.
+    fn watched(watch: &mut Watch, waits: impl Iterator<Item = Duration>) -> usize {
+        let start = Instant::now();
+        let wait = |&wait: &Duration| {
+            let watched = watch.keeps_watching(|| start);
+            watch.keeps_watching(|| start + wait);
+            watch.arrived();
+            watched
+        };
+        waits.filter(wait).count()
+    }
+
+    #[test]
+    fn only_a_connection_whose_messages_come_close_together_is_watched() {
+        let (quick, slow) = (LIMIT / 2, LIMIT * 2);
+        let watch = &mut Watch::new(LIMIT);
+        let waits = |pattern: &[Duration]| pattern.repeat(100_000 / pattern.len()).into_iter();
+        assert_eq!(watched(watch, [quick; 16].into_iter()), 0);
+        assert!(watched(watch, waits(&[slow])) < 120);
+        assert!(watched(watch, waits(&[quick, quick, quick, slow])) < 500);
+        assert!(watched(watch, waits(&[quick])) > 98_000);
+    }
+}

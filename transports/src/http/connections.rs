@@ -1,0 +1,208 @@
+//! The HTTP connections to one server.
+//!
+//! hyper-util's pool dials once for every waiting request, which buries a TLS server under a burst,
+//! and does not say whether a failed request was sent.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use avro_ipc::Error;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::time::Instant;
+
+use super::{CONNECTION_WINDOW, STREAM_WINDOW};
+use crate::client::dialer::{Dialed, Dialer};
+use crate::lock;
+
+/// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
+/// crosses the server's close may have run, and so cannot be sent again.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const DIALS_AT_ONCE: usize = 8;
+
+pub(super) type Outgoing = Request<Full<Bytes>>;
+
+pub(super) enum Sender {
+    Http1(http1::SendRequest<Full<Bytes>>),
+    /// With the connection's number.
+    Http2(http2::SendRequest<Full<Bytes>>, u64),
+}
+
+impl Sender {
+    pub(super) async fn send(
+        &mut self,
+        request: Outgoing,
+    ) -> Result<Response<Incoming>, TrySendError<Outgoing>> {
+        match self {
+            Self::Http1(sender) => sender.try_send_request(request).await,
+            Self::Http2(sender, _) => sender.try_send_request(request).await,
+        }
+    }
+}
+
+pub(super) struct Connections {
+    dialer: Arc<Dialer>,
+    state: Mutex<State>,
+    dials: Arc<Semaphore>,
+    freed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// The most recently used last, each with the time of that use.
+    idle: Vec<(http1::SendRequest<Full<Bytes>>, Instant)>,
+    /// An HTTP/2 connection, which all calls share.
+    shared: Option<http2::SendRequest<Full<Bytes>>>,
+    shared_number: u64,
+    last_failure: Option<(Error, Instant)>,
+    has_reaper: bool,
+}
+
+impl Connections {
+    pub(super) fn new(dialer: Arc<Dialer>) -> Arc<Self> {
+        Arc::new(Self {
+            dialer,
+            state: Mutex::default(),
+            dials: Arc::new(Semaphore::new(DIALS_AT_ONCE)),
+            freed: Notify::new(),
+        })
+    }
+
+    /// A connection that is ready for a request: one that comes free, or else a new one.
+    pub(super) async fn take(self: &Arc<Self>) -> Result<Sender, Error> {
+        let asked_at = Instant::now();
+        loop {
+            let mut sender = match self.take_idle(asked_at) {
+                Some(sender) => sender,
+                None => match Box::pin(self.wait_or_dial(asked_at)).await? {
+                    Some(dialed) => return Ok(dialed),
+                    None => continue,
+                },
+            };
+            match &mut sender {
+                Sender::Http1(idle) => {
+                    if idle.ready().await.is_ok() {
+                        return Ok(sender);
+                    }
+                }
+                Sender::Http2(..) => return Ok(sender),
+            }
+        }
+    }
+
+    /// Takes back a connection whose response has been read to its end.
+    pub(super) fn give_back(self: &Arc<Self>, sender: Sender) {
+        let Sender::Http1(sender) = sender else { return };
+        let mut state = lock(&self.state);
+        state.idle.push((sender, Instant::now()));
+        if !std::mem::replace(&mut state.has_reaper, true) {
+            tokio::spawn(close_idle(Arc::downgrade(self)));
+        }
+        drop(state);
+        self.freed.notify_one();
+    }
+
+    fn take_idle(&self, now: Instant) -> Option<Sender> {
+        let mut state = lock(&self.state);
+        state.shared.take_if(|sender| sender.is_closed());
+        match &state.shared {
+            Some(sender) => Some(Sender::Http2(sender.clone(), state.shared_number)),
+            None => state
+                .idle
+                .pop_if(|(_, used_at)| now - *used_at < IDLE_TIMEOUT)
+                .map(|(sender, _)| Sender::Http1(sender)),
+        }
+    }
+
+    /// `None` means that a connection may have come free.
+    async fn wait_or_dial(self: &Arc<Self>, asked_at: Instant) -> Result<Option<Sender>, Error> {
+        let permit = tokio::select! {
+            biased;
+            () = self.freed.notified() => return Ok(None),
+            permit = self.dials.clone().acquire_owned() => permit,
+        };
+        {
+            let state = lock(&self.state);
+            if state.shared.is_some() {
+                return Ok(None);
+            }
+            // Those who waited behind a failed dial share its result.
+            if let Some((error, _)) = state.last_failure.as_ref().filter(|(_, at)| *at > asked_at) {
+                return Err(error.clone());
+            }
+        }
+        // The dial is a task of its own, so that one caller's deadline does not waste it.
+        let (connections, (done, dialed)) = (self.clone(), oneshot::channel());
+        tokio::spawn(async move {
+            if let Err(Ok(unwanted)) = done.send(connections.dial().await) {
+                connections.give_back(unwanted);
+            }
+            drop(permit);
+        });
+        dialed.await.ok().transpose()
+    }
+
+    async fn dial(&self) -> Result<Sender, Error> {
+        let opened = match self.dialer.dial().await {
+            Ok(dialed) => self
+                .open(dialed)
+                .await
+                .map_err(|error| self.dialer.unreachable(std::io::Error::other(error))),
+            Err(error) => Err(error),
+        };
+        opened.inspect_err(|error| {
+            lock(&self.state).last_failure = Some((error.clone(), Instant::now()))
+        })
+    }
+
+    async fn open(&self, Dialed { socket, http2 }: Dialed) -> hyper::Result<Sender> {
+        let socket = TokioIo::new(socket);
+        if !http2 {
+            let (sender, connection) = http1::handshake(socket).await?;
+            tokio::spawn(connection);
+            return Ok(Sender::Http1(sender));
+        }
+        // Calls that time out leave an HTTP/2 connection open, so only pings find a dead one.
+        let patience = self.dialer.limits.stall_timeout.min(Duration::from_secs(3600)) / 2;
+        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(patience)
+            .keep_alive_timeout(patience)
+            .keep_alive_while_idle(true)
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .handshake(socket)
+            .await?;
+        tokio::spawn(connection);
+        let mut state = lock(&self.state);
+        state.shared = Some(sender.clone());
+        state.shared_number += 1;
+        Ok(Sender::Http2(sender, state.shared_number))
+    }
+
+    /// Gives no more requests to a connection that failed one.
+    pub(super) fn discard(&self, sender: &Sender) {
+        let mut state = lock(&self.state);
+        if matches!(sender, Sender::Http2(_, number) if *number == state.shared_number) {
+            state.shared = None;
+        }
+    }
+}
+
+async fn close_idle(connections: Weak<Connections>) {
+    loop {
+        tokio::time::sleep(IDLE_TIMEOUT).await;
+        let Some(connections) = connections.upgrade() else { return };
+        let mut state = lock(&connections.state);
+        state.idle.retain(|(_, used_at)| used_at.elapsed() < IDLE_TIMEOUT);
+        if state.idle.is_empty() {
+            state.has_reaper = false;
+            return;
+        }
+    }
+}
