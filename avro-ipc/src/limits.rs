@@ -41,8 +41,8 @@ pub struct Limits {
     /// Time that a stopping server gives the calls it has received. Default 30 s.
     pub drain_timeout: Duration,
     /// How long a busy connection watches for its next message before it lets the thread sleep.
-    /// It stops watching while messages come further apart than this. Default 100 µs; zero turns
-    /// it off.
+    /// It stops watching while messages come further apart than this, and only watches on a runtime
+    /// with one worker. Default 100 µs; zero turns it off.
     pub busy_poll: Duration,
 }
 

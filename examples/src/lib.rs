@@ -1,1 +1,31 @@
-//! Runnable examples of avro-ipc.
+//! What the examples in `src/bin` share. The manual's snippets are this crate's doctests.
+
+pub mod users;
+
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/code-generation.md")]
+    struct CodeGeneration;
+    #[doc = include_str!("../../docs/coming-from-java.md")]
+    struct ComingFromJava;
+    #[doc = include_str!("../../docs/dynamic.md")]
+    struct Dynamic;
+    #[doc = include_str!("../../docs/evolution.md")]
+    struct Evolution;
+    #[doc = include_str!("../../docs/files-and-registry.md")]
+    struct FilesAndRegistry;
+    #[doc = include_str!("../../docs/getting-started.md")]
+    struct GettingStarted;
+    #[doc = include_str!("../../docs/idl.md")]
+    struct Idl;
+    #[doc = include_str!("../../docs/production.md")]
+    struct Production;
+    #[doc = include_str!("../../docs/traits.md")]
+    struct Traits;
+    #[doc = include_str!("../../docs/transports.md")]
+    struct Transports;
+    #[doc = include_str!("../../docs/type-mapping.md")]
+    struct TypeMapping;
+}

@@ -1,5 +1,7 @@
 //! What must hold for everything that a parser accepts.
 
+pub mod depot;
+
 use avro_ipc::schema::compatibility::{Mode, check_protocols};
 use avro_ipc::schema::{Document, ParseError, Plan, Protocol, Schema};
 

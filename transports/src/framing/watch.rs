@@ -33,8 +33,9 @@ enum State {
 
 impl Watch {
     pub(super) fn new(limit: Duration) -> Self {
-        let limit =
-            std::env::var("SPIN").map_or(limit, |v| Duration::from_micros(v.parse().unwrap()));
+        // With more workers, an idle one sleeps on the sockets and has to be woken all the same.
+        let alone = tokio::runtime::Handle::current().metrics().num_workers() == 1;
+        let limit = if alone { limit } else { Duration::ZERO };
         let unwatched_left = 1 << FIRST_PENALTY;
         Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left, hits: 0 }
     }
@@ -91,8 +92,8 @@ mod tests {
         waits.filter(wait).count()
     }
 
-    #[test]
-    fn only_a_connection_whose_messages_come_close_together_is_watched() {
+    #[tokio::test]
+async fn only_a_connection_whose_messages_come_close_together_is_watched() {
         let (quick, slow) = (LIMIT / 2, LIMIT * 2);
         let watch = &mut Watch::new(LIMIT);
         let waits = |pattern: &[Duration]| pattern.repeat(100_000 / pattern.len()).into_iter();

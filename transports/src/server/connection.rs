@@ -20,8 +20,8 @@ use crate::socket::{Socket, close_gently, give_way};
 
 /// Reads in one poll, after which other connections get their turn.
 const READS_PER_POLL: usize = 4;
-static SPLIT_FROM: std::sync::LazyLock<usize> =
-    std::sync::LazyLock::new(|| std::env::var("SPLIT").map_or(24, |v| v.parse().unwrap()));
+/// Calls in half a batch from which a write of their own is worth its cost.
+const SPLIT_FROM: usize = 24;
 
 pub(super) struct Connection {
     shared: Arc<Shared>,
@@ -210,7 +210,7 @@ impl Connection {
             started += 1;
             // Were a large batch answered whole, client and server would take turns to be idle.
             if halfway.take_if(|halfway| self.inbox.unparsed() <= *halfway).is_some()
-                && started >= *SPLIT_FROM
+                && started >= SPLIT_FROM
             {
                 self.handlers.stop_timing();
                 self.send(cx);

@@ -6,6 +6,7 @@ mod conformance;
 mod handshake;
 mod http;
 mod listeners;
+mod middleware;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;

@@ -1,0 +1,39 @@
+//! Any bytes as one message: to a server as a handshake and a call, and to a client as the answer.
+//!
+//! Neither may panic, and a client must give up after one resend.
+
+#![no_main]
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use avro_ipc::codec::Encoder;
+use avro_ipc::wire::{ClientHandshake, ServerHandshake};
+use avro_ipc::{Bytes, Channel, Limits, Metadata, Peer, ReplyFuture, Request, Transceiver};
+use avro_ipc_fuzz::depot::{self, DepotClient};
+use futures_util::FutureExt;
+
+struct Replay(Bytes);
+
+impl Transceiver for Replay {
+    fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
+        Box::pin(async move {
+            let sent = AtomicUsize::new(0);
+            let answer = |_| {
+                assert!(sent.fetch_add(1, Relaxed) < 2);
+                std::future::ready(Ok(self.0.clone()))
+            };
+            ClientHandshake::new(Limits::default(), Metadata::new()).call_alone(&request, answer).await
+        })
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let (message, limits) = (Bytes::copy_from_slice(input), Limits::default());
+    let server = Arc::new(ServerHandshake::new(depot::server().into(), limits));
+    let answer = server.answer_alone(Peer::default(), message.clone(), ()).now_or_never().unwrap();
+    answer.write(&mut Encoder::new(), &limits);
+
+    let client = DepotClient::new(Channel::new(Arc::new(Replay(message)), limits));
+    let _ = client.echo("").now_or_never().unwrap().map_err(|error| error.to_string());
+});
