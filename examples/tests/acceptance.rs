@@ -35,7 +35,10 @@ impl Deployment {
         if url.starts_with("netty+tls") {
             let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
             connector = connector.tls(ClientTls::new().ca_pem(identity.cert.pem()).unwrap());
-            tls = Some(ServerTls::from_pem(identity.cert.pem(), identity.signing_key.serialize_pem()).unwrap());
+            tls = Some(
+                ServerTls::from_pem(identity.cert.pem(), identity.signing_key.serialize_pem())
+                    .unwrap(),
+            );
         }
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
@@ -86,7 +89,9 @@ async fn run_cases(url: &str) -> usize {
 
     // An unknown id.
     let unknown = users.get_user(404).await;
-    assert!(matches!(unknown, Err(CallError::Declared(GetUserError::UserNotFound(e))) if e.user_id == 404));
+    assert!(
+        matches!(unknown, Err(CallError::Declared(GetUserError::UserNotFound(e))) if e.user_id == 404)
+    );
 
     // A null optional field.
     users.create_user(user(2, "guest", None)).await.unwrap();
@@ -98,7 +103,9 @@ async fn run_cases(url: &str) -> usize {
     assert!(refusal.contains("userId") && refusal.contains("long"), "{refusal}");
 
     // 1,000 concurrent calls.
-    let calls: Vec<_> = (100..1100).map(|id| (id, tokio::spawn(users.create_user(user(id, "many", None))))).collect();
+    let calls: Vec<_> = (100..1100)
+        .map(|id| (id, tokio::spawn(users.create_user(user(id, "many", None)))))
+        .collect();
     for (id, call) in calls {
         assert_eq!(call.await.unwrap().unwrap(), id);
     }

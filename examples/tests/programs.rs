@@ -10,18 +10,36 @@ use tokio::process::Command;
 #[test]
 fn each_example_prints_what_it_shows() {
     let examples: [(&str, &[&str]); 7] = [
-        (env!("CARGO_BIN_EXE_users"), &["created user 1001", r#"name: "guest""#, "there is no user 7"]),
-        (env!("CARGO_BIN_EXE_trait-first"), &[r#"{"protocol":"Hello""#, "waved at 2", "good day to you too", "silence"]),
+        (
+            env!("CARGO_BIN_EXE_users"),
+            &["created user 1001", r#"name: "guest""#, "there is no user 7"],
+        ),
+        (
+            env!("CARGO_BIN_EXE_trait-first"),
+            &[r#"{"protocol":"Hello""#, "waved at 2", "good day to you too", "silence"],
+        ),
         (env!("CARGO_BIN_EXE_idl-build"), &["delivered 5 characters"]),
-        (env!("CARGO_BIN_EXE_dynamic-client"), &["has getUser", r#"{"id":1,"name":"guest","email":null}"#]),
-        (env!("CARGO_BIN_EXE_evolution"), &["both ways: true", "item 7 in main", r#"count: 1, name: "item 7""#]),
-        (env!("CARGO_BIN_EXE_token-auth"), &["missing or wrong", r#"with it: Ok(Some("billing"))"#]),
+        (
+            env!("CARGO_BIN_EXE_dynamic-client"),
+            &["has getUser", r#"{"id":1,"name":"guest","email":null}"#],
+        ),
+        (
+            env!("CARGO_BIN_EXE_evolution"),
+            &["both ways: true", "item 7 in main", r#"count: 1, name: "item 7""#],
+        ),
+        (
+            env!("CARGO_BIN_EXE_token-auth"),
+            &["missing or wrong", r#"with it: Ok(Some("billing"))"#],
+        ),
         (env!("CARGO_BIN_EXE_trace-context"), &[r#"["c0ffee", "c0ffee"]"#]),
     ];
     for (program, expected) in examples {
         let output = std::process::Command::new(program).output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && expected.iter().all(|part| printed.contains(part)), "{program}: {output:?}");
+        assert!(
+            output.status.success() && expected.iter().all(|part| printed.contains(part)),
+            "{program}: {output:?}"
+        );
     }
 }
 
@@ -33,7 +51,8 @@ async fn the_microservice_checks_clients_exports_metrics_and_stops_on_sigterm() 
     let (chain, key) = (directory.path().join("chain.pem"), directory.path().join("key.pem"));
     std::fs::write(&chain, identity.cert.pem()).unwrap();
     std::fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
-    let metrics = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let metrics =
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let mut service = Command::new(env!("CARGO_BIN_EXE_microservice"))
         .args(["netty+tls://127.0.0.1:0", &metrics])
         .args([&chain, &key, &chain])
@@ -44,7 +63,8 @@ async fn the_microservice_checks_clients_exports_metrics_and_stops_on_sigterm() 
     let mut printed = BufReader::new(service.stdout.take().unwrap()).lines();
     let url = printed.next_line().await.unwrap().unwrap().replace("listening on ", "");
 
-    let client = |tls| UserServiceClient::new(Connector::new().tls(tls).connect_lazy(&url).unwrap());
+    let client =
+        |tls| UserServiceClient::new(Connector::new().tls(tls).connect_lazy(&url).unwrap());
     let anonymous = ClientTls::new().ca_file(&chain).unwrap();
     let known = client(anonymous.clone().identity_files(&chain, &key).unwrap());
     assert!(client(anonymous).get_user(1).await.unwrap_err().failure().is_some());

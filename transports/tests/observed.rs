@@ -36,15 +36,20 @@ fn calls_allocate_little_and_are_traced_without_their_contents() {
                 lab.echo("").await.unwrap();
             }
         };
-        runtime.block_on(futures_util::future::join_all((0..callers).map(|_| runtime.spawn(caller(lab.clone())))));
+        runtime.block_on(futures_util::future::join_all(
+            (0..callers).map(|_| runtime.spawn(caller(lab.clone()))),
+        ));
     };
     run();
-    let per_call = allocation_counter::measure(run).count_total as f64 / f64::from(callers * rounds);
+    let per_call =
+        allocation_counter::measure(run).count_total as f64 / f64::from(callers * rounds);
     assert!(per_call < 9.0, "{per_call} allocations for each call");
 
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_span_events(FmtSpan::CLOSE);
+    let subscriber = tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::TRACE)
+        .with_span_events(FmtSpan::CLOSE);
     subscriber.with_writer(move || writer.clone()).init();
     runtime.block_on(async {
         lab.echo("private payload").metadata("token", "private value").await.unwrap();
@@ -55,9 +60,20 @@ fn calls_allocate_little_and_are_traced_without_their_contents() {
     let fields = r#"rpc.system="avro" rpc.service="test.Lab" rpc.method="echo""#;
     for kind in ["client", "server"] {
         let span = format!(r#"rpc{{otel.name=test.Lab/echo otel.kind="{kind}" {fields}"#);
-        assert_eq!(log.lines().filter(|line| line.contains(&span) && line.contains("close")).count(), 3, "{log}");
+        assert_eq!(
+            log.lines().filter(|line| line.contains(&span) && line.contains("close")).count(),
+            3,
+            "{log}"
+        );
     }
-    support::assert_mentions(&log, &["network.peer.address=127.0.0.1", r#"otel.status_code="ERROR""#, "system_error"]);
-    assert_eq!(log.lines().filter(|line| line.contains("ERROR") && line.contains(SECRET)).count(), 2, "{log}");
+    support::assert_mentions(
+        &log,
+        &["network.peer.address=127.0.0.1", r#"otel.status_code="ERROR""#, "system_error"],
+    );
+    assert_eq!(
+        log.lines().filter(|line| line.contains("ERROR") && line.contains(SECRET)).count(),
+        2,
+        "{log}"
+    );
     assert!(!log.contains("private"), "{log}");
 }

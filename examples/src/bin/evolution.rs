@@ -43,7 +43,11 @@ mod new {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let report = check_protocols(&new::StockServer::protocol(), &[old::StockServer::protocol().clone()], Mode::Full);
+    let report = check_protocols(
+        &new::StockServer::protocol(),
+        &[old::StockServer::protocol().clone()],
+        Mode::Full,
+    );
     println!("compatible both ways: {}", report.is_compatible());
 
     let old_client = old::StockClient::new(Channel::in_memory(new::StockServer::new(())));

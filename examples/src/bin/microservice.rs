@@ -20,7 +20,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     PrometheusBuilder::new().with_http_listener(metrics.parse::<SocketAddr>()?).install()?;
 
-    let service = UserServiceServer::new(Users::default()).layer(ConcurrencyLimitLayer::new(256)).layer(Metrics::server());
+    let service = UserServiceServer::new(Users::default())
+        .layer(ConcurrencyLimitLayer::new(256))
+        .layer(Metrics::server());
     let tls = ServerTls::from_files(chain, key)?.client_ca_file(client_ca)?;
     let server = Server::builder().tls(tls).bind(url).await?;
     let terminated = terminated()?;

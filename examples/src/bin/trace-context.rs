@@ -23,7 +23,8 @@ async fn inject(mut request: Request, next: Next) -> Result<Reply, Error> {
 /// On a server: runs the handler in the caller's trace, or else in a new one.
 async fn extract(request: Request, next: Next) -> Result<Reply, Error> {
     let parent = request.metadata().get_str("traceparent");
-    let trace_id = parent.and_then(|parent| u128::from_str_radix(parent.split('-').nth(1)?, 16).ok());
+    let trace_id =
+        parent.and_then(|parent| u128::from_str_radix(parent.split('-').nth(1)?, 16).ok());
     let trace_id = trace_id.unwrap_or_else(|| fastrand::u128(1..));
     let span = tracing::info_span!("trace", id = %format_args!("{trace_id:032x}"));
     TRACE_ID.scope(trace_id, next.run(request)).instrument(span).await

@@ -16,7 +16,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("created user {id}");
     println!("fetched {:?}", users.get_user(id).await?);
     match users.get_user(7).await {
-        Err(CallError::Declared(GetUserError::UserNotFound(error))) => println!("there is no user {}", error.user_id),
+        Err(CallError::Declared(GetUserError::UserNotFound(error))) => {
+            println!("there is no user {}", error.user_id)
+        }
         other => return Err(format!("expected UserNotFound, got {other:?}").into()),
     }
     Ok(())

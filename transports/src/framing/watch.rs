@@ -93,7 +93,7 @@ mod tests {
     }
 
     #[tokio::test]
-async fn only_a_connection_whose_messages_come_close_together_is_watched() {
+    async fn only_a_connection_whose_messages_come_close_together_is_watched() {
         let (quick, slow) = (LIMIT / 2, LIMIT * 2);
         let watch = &mut Watch::new(LIMIT);
         let waits = |pattern: &[Duration]| pattern.repeat(100_000 / pattern.len()).into_iter();

@@ -32,13 +32,24 @@ fn recorder(side: &'static str, seen: &Seen) -> FromFn {
 #[tokio::test]
 async fn layers_see_name_metadata_outcome_and_sizes_on_both_sides() {
     let seen = Seen::default();
-    let rig = Rig::with(NETTY, Limits::default(), |journal| journal.server().layer(recorder("server", &seen))).await;
+    let rig = Rig::with(NETTY, Limits::default(), |journal| {
+        journal.server().layer(recorder("server", &seen))
+    })
+    .await;
     let channel = rig.connector().connect(&rig.url).await.unwrap();
-    let lab = LabClient::new(channel.layer(recorder("inner", &seen)).layer(recorder("outer", &seen)));
-    for (text, outcome, size) in [("hi", Outcome::Success, 3), ("refuse", Outcome::DeclaredError, 2), ("crash", Outcome::SystemError, 23)] {
+    let lab =
+        LabClient::new(channel.layer(recorder("inner", &seen)).layer(recorder("outer", &seen)));
+    for (text, outcome, size) in [
+        ("hi", Outcome::Success, 3),
+        ("refuse", Outcome::DeclaredError, 2),
+        ("crash", Outcome::SystemError, 23),
+    ] {
         let _ = lab.echo(text).await;
-        let row = |side, via: Option<&str>| (side, "echo".to_owned(), via.map(str::to_owned), text.len() + 1, outcome, size);
-        let expected = [row("server", Some("inner")), row("inner", Some("outer")), row("outer", None)];
+        let row = |side, via: Option<&str>| {
+            (side, "echo".to_owned(), via.map(str::to_owned), text.len() + 1, outcome, size)
+        };
+        let expected =
+            [row("server", Some("inner")), row("inner", Some("outer")), row("outer", None)];
         assert_eq!(std::mem::take(&mut *seen.lock().unwrap()), expected);
     }
 }
@@ -51,7 +62,10 @@ async fn a_server_layer_sends_only_the_text_that_it_chose() {
         None => panic!("a private matter"),
     });
     let lab = LabClient::new(Channel::in_memory(Journal::default().server().layer(guard)));
-    assert_eq!(failure(lab.echo("").metadata("kind", "chosen").await).remote_text(), Some("go away"));
+    assert_eq!(
+        failure(lab.echo("").metadata("kind", "chosen").await).remote_text(),
+        Some("go away")
+    );
     for private in [lab.echo("").metadata("kind", "private"), lab.echo("")] {
         assert_eq!(failure(private.await).remote_text(), Some("internal server error"));
     }
@@ -69,13 +83,20 @@ async fn stock_tower_layers_fit() {
     running.iter().for_each(tokio::task::JoinHandle::abort);
     eventually(|| journal.finished().len() == 2).await;
 
-    let paced = ServiceBuilder::new().timeout(Duration::from_millis(500)).buffer(8).rate_limit(2, Duration::from_secs(3600));
+    let paced = ServiceBuilder::new()
+        .timeout(Duration::from_millis(500))
+        .buffer(8)
+        .rate_limit(2, Duration::from_secs(3600));
     let lab = LabClient::new(channel.layer(paced));
-    let [first, second, third] = join_all([4, 5, 6].map(|id| lab.work(id, 0))).await.try_into().unwrap();
+    let [first, second, third] =
+        join_all([4, 5, 6].map(|id| lab.work(id, 0))).await.try_into().unwrap();
     assert_eq!((first.unwrap(), second.unwrap()), (4, 5));
     assert!(failure(third).cause().unwrap().is::<tower::timeout::error::Elapsed>());
     // The call's own deadline holds even while a layer keeps it waiting.
-    assert_eq!(failure(lab.work(7, 0).timeout(Duration::from_millis(1)).await).kind(), ErrorKind::Timeout);
+    assert_eq!(
+        failure(lab.work(7, 0).timeout(Duration::from_millis(1)).await).kind(),
+        ErrorKind::Timeout
+    );
 }
 
 #[test]
