@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use avro_ipc::layer::{Next, RpcLayer, from_fn};
-use avro_ipc::{Channel, Request, Responder};
+use avro_ipc::{Channel, Limits, Request, Responder};
 use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
 use benchmark_harness::{Rpc, Transport, Twist, scratch};
 use tower::ServiceBuilder;
@@ -16,7 +16,7 @@ pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
     }
     let mut urls = Vec::new();
     for _ in 0..if rpc.twist == Some(Twist::Balanced) { 2 } else { 1 } {
-        let mut builder = Server::builder();
+        let mut builder = Server::builder().limits(limits(rpc));
         if is_encrypted(rpc) {
             let (certificate, key) = scratch::certificate_and_key()?;
             builder = builder.tls(ServerTls::from_files(certificate, key)?);
@@ -32,7 +32,7 @@ pub(crate) async fn connect(rpc: Rpc, url: &str) -> Result<Channel> {
     if rpc.transport == Transport::Memory {
         return Ok(Channel::in_memory(crate::generated::service(rpc.handler)));
     }
-    let mut connector = Connector::new();
+    let mut connector = Connector::new().limits(limits(rpc));
     if is_encrypted(rpc) {
         connector = connector.tls(ClientTls::new().ca_file(scratch::certificate_and_key()?.0)?);
     }
@@ -41,6 +41,13 @@ pub(crate) async fn connect(rpc: Rpc, url: &str) -> Result<Channel> {
         Some(Twist::Layers) => connector.connect(url).await?.layer(five_layers()),
         _ => connector.connect(url).await?,
     })
+}
+
+fn limits(rpc: Rpc) -> Limits {
+    match rpc.twist {
+        Some(Twist::NoBusyPoll) => Limits { busy_poll: Duration::ZERO, ..Limits::default() },
+        _ => Limits::default(),
+    }
 }
 
 fn is_encrypted(rpc: Rpc) -> bool {

@@ -71,6 +71,12 @@ fn rpc() -> Vec<Workload> {
             Times(12.0, Tonic),
             Times(8.0, Java),
         ]),
+        get(1).twist(Twist::NoBusyPoll).named("no-poll-get-1", OURS).base("get-1"),
+        get(64).twist(Twist::NoBusyPoll).named("no-poll-get-64", OURS).base("get-64"),
+        calls(Message::Order, 64)
+            .twist(Twist::NoBusyPoll)
+            .named("no-poll-order-64", OURS)
+            .base("order-64"),
         calls(Message::Blob(MIB), 4)
             .named("blob-4", &[AvroIpc, Tarpc, Tonic, Java])
             .targets(&[TimesBest(3.0, &[Tarpc, Tonic, Java])]),

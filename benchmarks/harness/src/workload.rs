@@ -148,6 +148,8 @@ pub enum Twist {
     Idle,
     /// Each side has a stack of five layers.
     Layers,
+    /// Both sides have `Limits::busy_poll` off.
+    NoBusyPoll,
     /// The client balances over two addresses.
     Balanced,
     /// The server has an older protocol, so both sides resolve.

@@ -84,7 +84,7 @@ fn a_hundred_thousand_protocols_do_not_grow_the_cache_or_evict_one_in_use() {
         let is_known = async |text: &str, with_text: bool| {
             let hello = handshake(md5(text.as_bytes()), with_text.then_some(text), [0; 16]);
             let ping = [hello, request("", |_| {})].concat();
-            let answer = server.answer_alone(Peer::default(), ping.into()).await;
+            let answer = server.answer_alone(Peer::default(), ping.into(), ()).await;
             encoded(|out| answer.write(out, &limits))[0] != NONE
         };
         let text = |number: u32| format!(r#"{{"protocol":"P{number}"}}"#);
