@@ -106,3 +106,42 @@ fn a_long_cycle_gets_one_box() {
         1
     );
 }
+
+fn generate_idl(name: &str, bodies: &[&str]) -> Result<String, avro_ipc_build::Error> {
+    let add = |generator: Generator, (number, body)| {
+        let path = format!("{}/{name}{number}.avdl", env!("CARGO_TARGET_TMPDIR"));
+        fs::write(&path, format!("protocol P{number} {{ {body} }}")).unwrap();
+        generator.file(path)
+    };
+    Ok(bodies.iter().enumerate().fold(Generator::new(), add).generate()?.code())
+}
+
+#[test]
+fn records_that_all_hold_each_other_hold_each_other_in_boxes() {
+    let record = |name| format!("record {name} {{ union {{ long, Add, Sub, Mul }} left; }}");
+    let code = generate_idl("tree", &[&["Add", "Sub", "Mul"].map(record).concat()]).unwrap();
+    for name in ["Add", "Sub", "Mul"] {
+        assert_eq!(
+            code.matches(&format!("    {name}(::std::boxed::Box<{name}>),")).count(),
+            3,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn files_must_agree_on_the_defaults_of_a_shared_type() {
+    for [one, other] in [
+        ["record C { int n = 1; }", "record C { int n = 5; }"],
+        ["enum C { A, B } = A;", "enum C { A, B } = B;"],
+    ] {
+        assert!(generate_idl("shared", &[one, one]).is_ok());
+        assert!(generate_idl("shared", &[one, other]).is_err());
+    }
+}
+
+#[test]
+fn a_default_that_leaves_out_nested_collections_still_gives_default() {
+    let body = "record Options { map<string> tags = {}; array<int> sizes = [1]; } record Req { Options options = {}; }";
+    assert!(generate_idl("nested", &[body]).unwrap().contains("Default for Req"));
+}

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use avro_ipc_data::container::Reader;
+use avro_ipc_data::container::{Limits, Reader};
 
 use crate::console::Console;
 use crate::failure::{About, Outcome};
@@ -24,6 +24,12 @@ pub(crate) struct Cat {
     /// Indent each record
     #[arg(long)]
     pretty: bool,
+    /// The largest block to read, which bounds the largest record
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_block_bytes)]
+    max_block_bytes: usize,
+    /// The most items of one record that take no bytes, such as nulls and defaults
+    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().record.max_empty_items)]
+    max_empty_items: usize,
     #[command(flatten)]
     encoding: Encoding,
     #[command(flatten)]
@@ -34,9 +40,11 @@ impl Cat {
     pub(crate) fn run(self, console: &Console) -> Outcome {
         let wanted =
             self.reader_schema.map(|path| self.files.schema(&path, console)).transpose()?;
+        let mut limits = Limits { max_block_bytes: self.max_block_bytes, ..Limits::default() };
+        limits.record.max_empty_items = self.max_empty_items;
         for path in &self.paths {
             let name = input::name(path);
-            let reader = Reader::new(input::open(path)?).about(&name)?;
+            let reader = Reader::with_limits(input::open(path)?, limits).about(&name)?;
             let schema = wanted.as_ref().unwrap_or(reader.schema()).clone();
             let records =
                 if wanted.is_some() { reader.values_as(&schema) } else { reader.values() };

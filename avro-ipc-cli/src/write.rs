@@ -15,6 +15,9 @@ use crate::failure::{About, Failure, Outcome, Status};
 use crate::input::{self, Encoding};
 use crate::source::{Files, is_dash};
 
+/// These resolve to the file that the output is redirected to, which must not be replaced.
+const STANDARD_OUTPUT: [&str; 3] = ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"];
+
 /// Write JSON lines to a container file
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -55,7 +58,9 @@ impl Write {
             let length = file.metadata().about(&name)?.len();
             let written = self.copy(Writer::append_dynamic(&file, &schema).about(&name)?);
             written.or_else(|failure| file.set_len(length).about(&name).and(Err(failure)))
-        } else if is_dash(&self.out) {
+        } else if is_dash(&self.out)
+            || STANDARD_OUTPUT.iter().any(|path| self.out == Path::new(path))
+        {
             if console.out.is_terminal {
                 return Err(Failure::input(
                     "a container file is binary: redirect the output or name a file",

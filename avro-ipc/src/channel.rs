@@ -101,18 +101,21 @@ impl Channel {
         &self.0.limits
     }
 
-    fn default_deadline(&self) -> Instant {
-        instant_after(Instant::now(), self.0.limits.call_timeout)
+    fn default_deadline(&self, now: Instant) -> Instant {
+        instant_after(now, self.0.limits.call_timeout)
     }
 
     /// A ping is no call, so it goes past the layers.
     pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
-        let ping = Request::ping(protocol, self.default_deadline());
+        let ping = Request::ping(protocol, self.default_deadline(Instant::now()));
         self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
     }
 
     pub(crate) fn send(&self, mut request: Request) -> ReplyFuture {
-        let deadline = *request.0.context.deadline.get_or_insert_with(|| self.default_deadline());
+        let now = Instant::now();
+        let deadline =
+            *request.0.context.deadline.get_or_insert_with(|| self.default_deadline(now));
+        request.0.now = self.0.layers.is_none().then_some(now);
         if !self.0.metadata.is_empty() {
             request.0.context.metadata.fill_from(&self.0.metadata);
         }

@@ -26,6 +26,8 @@ pub(crate) struct Parts {
     pub(crate) pairing: Arc<Pairing>,
     pub(crate) index: usize,
     pub(crate) idempotent: bool,
+    /// The channel's reading of the clock, if the transceiver comes next. It saves a second one.
+    pub(crate) now: Option<Instant>,
     pub(crate) context: Context,
     pub(crate) payload: Payload,
 }
@@ -37,6 +39,7 @@ impl Request {
             pairing,
             index,
             idempotent: false,
+            now: None,
             context: Context::default(),
             payload,
         }))

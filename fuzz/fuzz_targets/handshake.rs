@@ -23,7 +23,9 @@ impl Transceiver for Replay {
                 assert!(sent.fetch_add(1, Relaxed) < 2);
                 std::future::ready(Ok(self.0.clone()))
             };
-            ClientHandshake::new(Limits::default(), Metadata::new()).call_alone(&request, answer).await
+            ClientHandshake::new(Limits::default(), Metadata::new())
+                .call_alone(&request, answer)
+                .await
         })
     }
 }

@@ -155,16 +155,20 @@ fn same_definition(a: Type<'_>, b: Type<'_>) -> bool {
         && match (a.kind(), b.kind()) {
             (Kind::Record(a), Kind::Record(b)) => {
                 a.fields().len() == b.fields().len()
-                    && a.fields()
-                        .zip(b.fields())
-                        .all(|(a, b)| a.name() == b.name() && same_use(a.ty(), b.ty()))
+                    && a.fields().zip(b.fields()).all(|(a, b)| {
+                        a.name() == b.name()
+                            && same_use(a.ty(), b.ty())
+                            && a.encoded_default().ok() == b.encoded_default().ok()
+                    })
             }
             (Kind::Union(a), Kind::Union(b)) => {
                 a.branches().len() == b.branches().len()
                     && a.branches().zip(b.branches()).all(|(a, b)| same_use(a, b))
             }
             (Kind::Array(a), Kind::Array(b)) | (Kind::Map(a), Kind::Map(b)) => same_use(a, b),
-            (Kind::Enum(a), Kind::Enum(b)) => a.symbols().eq(b.symbols()),
+            (Kind::Enum(a), Kind::Enum(b)) => {
+                a.symbols().eq(b.symbols()) && a.default() == b.default()
+            }
             (Kind::Fixed(a), Kind::Fixed(b)) => a == b,
             _ => true,
         }

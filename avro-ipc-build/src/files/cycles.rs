@@ -41,6 +41,14 @@ pub(super) fn boxed_edges(catalog: &Catalog<'_>) -> HashSet<(usize, usize)> {
             }
         }
     }
+    // Records that all hold each other, as in a syntax tree, would still double in size with each one.
+    let holders: HashSet<usize> = boxed.iter().map(|&(holder, _)| holder).collect();
+    for &holder in &holders {
+        let mutual = held_inline(catalog, holder)
+            .into_iter()
+            .filter(|&held| boxed.contains(&(held, holder)));
+        boxed.extend(mutual.map(|held| (holder, held)).collect::<Vec<_>>());
+    }
     boxed
 }
 

@@ -6,10 +6,12 @@ use quote::quote;
 
 use crate::description::Ty;
 
+const FOLLOWED_DEFAULTS: u8 = 3;
+
 /// The default of `field`, if it has one that its Rust type can hold.
 pub(super) fn expression(field: Field<'_>, ty: &Ty) -> Option<TokenStream> {
     let encoded = field.encoded_default().ok()?;
-    if !suits_logical_types(field.ty(), field.default()?) {
+    if !suits_logical_types(field.ty(), field.default()?, FOLLOWED_DEFAULTS) {
         return None;
     }
     if encoded.iter().all(|&byte| byte == 0) && zero_is_rust_default(field.ty()) {
@@ -31,7 +33,7 @@ fn zero_is_rust_default(ty: Type<'_>) -> bool {
 
 /// Schemas in use give UUIDs and decimals defaults such as `""`, which fit the underlying type but are no value of
 /// the logical one.
-fn suits_logical_types(ty: Type<'_>, value: &Json) -> bool {
+fn suits_logical_types(ty: Type<'_>, value: &Json, follow: u8) -> bool {
     match (ty.kind(), ty.logical(), value) {
         (Kind::String, Some(Logical::Uuid), Json::String(text)) => is_uuid(text),
         (_, Some(Logical::Decimal { precision, .. }), Json::String(text)) => {
@@ -39,21 +41,22 @@ fn suits_logical_types(ty: Type<'_>, value: &Json) -> bool {
         }
         (_, Some(Logical::BigDecimal), Json::String(_)) => false,
         (Kind::Array(items), _, Json::Array(values)) => {
-            values.iter().all(|value| suits_logical_types(items, value))
+            values.iter().all(|value| suits_logical_types(items, value, follow))
         }
         (Kind::Map(items), _, Json::Object(values)) => {
-            values.values().all(|value| suits_logical_types(items, value))
+            values.values().all(|value| suits_logical_types(items, value, follow))
         }
         (Kind::Union(union), ..) => {
-            union.branches().all(|branch| suits_logical_types(branch, value))
+            union.branches().all(|branch| suits_logical_types(branch, value, follow))
         }
         (Kind::Record(record), _, Json::Object(values)) => record.fields().all(|field| {
             match values.get(field.name()) {
-                Some(value) => suits_logical_types(field.ty(), value),
-                // The field's own default may lead back here, so it is followed only if it holds no record.
-                None => field
-                    .default()
-                    .is_some_and(|own| is_flat(own) && suits_logical_types(field.ty(), own)),
+                Some(value) => suits_logical_types(field.ty(), value, follow),
+                // The field's own default may lead back here, so only a few that hold records are followed.
+                None => field.default().is_some_and(|own| {
+                    (follow > 0 || is_flat(own))
+                        && suits_logical_types(field.ty(), own, follow.saturating_sub(1))
+                }),
             }
         }),
         _ => true,

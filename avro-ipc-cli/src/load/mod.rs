@@ -52,6 +52,9 @@ fn rate(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number from 0.001")
 }
 
+/// The lateness that is made up for, since timers are coarser than the interval between calls.
+const CATCH_UP: Duration = Duration::from_millis(10);
+
 /// What the callers share. They are all on one thread, so a call costs no atomic operation here.
 struct Run {
     call: Prepared,
@@ -60,6 +63,8 @@ struct Run {
     rate: Option<f64>,
     start: Instant,
     started_calls: Cell<u64>,
+    /// How far a stalled server has pushed the schedule back. Catching up would exceed the rate.
+    slip: Cell<Duration>,
     tally: RefCell<Tally>,
 }
 
@@ -71,6 +76,7 @@ impl Load {
         let interrupted = signal::interruption()?;
         let run = Rc::new(Run {
             call,
+            slip: Cell::default(),
             count: self.count.unwrap_or(if self.duration.is_some() {
                 u64::MAX
             } else {
@@ -112,10 +118,12 @@ impl Run {
         let mut now = Instant::now();
         loop {
             let number = self.started_calls.get();
-            let due = self
-                .rate
-                .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(number as f64 / rate));
             let elapsed = now - self.start;
+            let due = self.rate.map_or(Duration::ZERO, |rate| {
+                let planned = Duration::from_secs_f64(number as f64 / rate);
+                self.slip.set(self.slip.get().max(elapsed.saturating_sub(planned + CATCH_UP)));
+                planned + self.slip.get()
+            });
             if number >= self.count || elapsed.max(due) >= self.duration {
                 // The last call has a whole interval too, or the report would exceed the rate.
                 return tokio::time::sleep_until(self.start + due.min(self.duration)).await;

@@ -133,3 +133,25 @@ fn call_and_mock_take_their_values_from_container_files() {
     assert_eq!(scratch.run(&["call", &mock.url, "getUser", "@request.avro"]).ok(), ZOE);
     assert_eq!(mock.next_logged("parameters"), r#"{"userId":5,"verbose":false}"#);
 }
+
+#[test]
+fn a_record_over_the_default_limits_can_be_read_by_raising_them() {
+    let scratch = Scratch::new();
+    scratch.write("sale.avsc", r#"{"type": "array", "items": "null"}"#);
+    let line = format!("[{}null]\n", "null,".repeat(100_000));
+    write(&scratch, "nulls", &[], &line).ok();
+    scratch.run(&["cat", "nulls"]).fails(2, "max_empty_items");
+    scratch.run(&["cat", "nulls", "--max-block-bytes", "1"]).fails(2, "max_block_bytes");
+    assert!(scratch.run(&["cat", "nulls", "--max-empty-items", "200000"]).ok() == line);
+}
+
+#[cfg(unix)]
+#[test]
+fn writing_to_dev_stdout_does_not_replace_the_file_behind_it() {
+    let scratch = Scratch::new();
+    scratch.write("log", "earlier");
+    let log = fs::File::options().append(true).open(scratch.path("log")).unwrap();
+    let arguments = ["write", "--schema", "sale.avsc", "--out", "/dev/stdout", "sales.jsonl"];
+    assert!(scratch.command(&arguments).stdout(log).status().unwrap().success());
+    assert!(fs::read(scratch.path("log")).unwrap().starts_with(b"earlierObj"));
+}

@@ -96,7 +96,7 @@ impl Client {
 
     /// One version of `subject`.
     pub async fn version(&self, subject: &str, version: Version) -> Result<Registered, Error> {
-        self.registered(&*self.stored(subject, version).await?).await
+        self.registered(&*self.stored(subject, version, false).await?).await
     }
 
     /// The names of all subjects.
@@ -164,13 +164,22 @@ impl Client {
         Ok(Registered { id: stored.id, version: stored.version, schema: parsed.schema })
     }
 
-    async fn stored(&self, subject: &str, version: Version) -> Result<Arc<Stored>, Error> {
+    async fn stored(
+        &self,
+        subject: &str,
+        version: Version,
+        or_deleted: bool,
+    ) -> Result<Arc<Stored>, Error> {
         if let Version::Number(number) = version
             && let Some(stored) = self.0.versions.get(&(subject.to_owned(), number))
         {
             return Ok(stored);
         }
-        let url = self.0.http.url(["subjects", subject, "versions", &version.to_string()])?;
+        let mut url = self.0.http.url(["subjects", subject, "versions", &version.to_string()])?;
+        if or_deleted {
+            // Old messages still need a referenced schema after it has been soft-deleted.
+            url.query_pairs_mut().append_pair("deleted", "true");
+        }
         self.remember(subject, &self.0.http.get(url).await?)
     }
 
@@ -188,8 +197,9 @@ impl Client {
         let (mut used, mut bytes) = (Vec::new(), definition.size());
         while let Some(reference) = pending.pop() {
             if seen.insert((reference.subject.clone(), reference.version)) {
-                let stored =
-                    self.stored(&reference.subject, Version::Number(reference.version)).await?;
+                let stored = self
+                    .stored(&reference.subject, Version::Number(reference.version), true)
+                    .await?;
                 pending.extend_from_slice(&stored.definition.references);
                 bytes += stored.definition.size();
                 used.push(stored);

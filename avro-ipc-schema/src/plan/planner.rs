@@ -1,6 +1,6 @@
 //! Pairs the writer's types with the reader's, from a queue, so that no schema can exhaust the stack.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::branches::{Branches, promotions};
@@ -8,7 +8,7 @@ use super::budget::{Budget, Side};
 use super::skips::Skips;
 use super::{Action, DefaultEncoder, Mismatch, Skip, StepId};
 use crate::error::quote;
-use crate::{Enum, Kind, Logical, Type, TypeId, Union};
+use crate::{Enum, Kind, Logical, Name, Type, TypeId, Union};
 
 /// One pair of types and how to resolve it.
 pub(crate) struct DraftStep<'a> {
@@ -131,8 +131,14 @@ impl<'a> Planner<'a> {
         let width = writer.branches().len();
         let mut steps = Vec::with_capacity(width);
         let mut in_place = Vec::new();
+        let names: HashSet<_> = writer.branches().filter_map(Type::name).map(Name::full).collect();
         for (position, branch) in writer.branches().enumerate() {
-            steps.push(match self.branch(branch, reader) {
+            let chosen = if self.takes_a_siblings_place(branch, reader, &names) {
+                Err(cannot_read(branch, reader, ": the writer has two types of that short name"))
+            } else {
+                self.branch(branch, reader)
+            };
+            steps.push(match chosen {
                 Ok(Action::ReaderBranch { step, .. }) if reader.as_union().is_none() => step,
                 Ok(action) => {
                     if let Action::ReaderBranch { index, step } = action {
@@ -149,6 +155,21 @@ impl<'a> Planner<'a> {
         let is_as_wide = reader.as_union().is_some_and(|union| union.branches().len() == width);
         let is_alike = is_as_wide && in_place.len() == width;
         (Action::WriterUnion(steps.into()), is_alike.then_some(in_place))
+    }
+
+    /// Whether `writer` matches, only by its short name, a type that its own union also has. The
+    /// writer tells those two apart, so one cannot be the other's new name.
+    fn takes_a_siblings_place(
+        &mut self,
+        writer: Type<'a>,
+        reader: Type<'a>,
+        siblings: &HashSet<&str>,
+    ) -> bool {
+        let Some(name) = writer.name() else { return false };
+        self.branches.choose(writer, reader, &mut self.budget).is_some_and(|(_, chosen)| {
+            chosen.name().is_some_and(|other| other != name && siblings.contains(other.full()))
+                && !chosen.aliases().contains(name)
+        })
     }
 
     fn branch(&mut self, writer: Type<'a>, reader: Type<'a>) -> Result<Action, Mismatch> {

@@ -211,3 +211,15 @@ fn skips_leave_out_what_has_no_width() {
     let parts: Vec<_> = parts.iter().map(|part| root.skip(*part)).collect();
     assert_eq!(parts, [&Skip::Fixed(12), &Skip::Varint]);
 }
+
+#[test]
+fn two_branches_of_one_short_name_are_not_read_as_one() {
+    let deleted =
+        |space| format!(r#"{{"type": "record", "name": "{space}.Deleted", "fields": []}}"#);
+    let (users, orders) = (deleted("users"), deleted("orders"));
+    let both = plan(&format!("[{users}, {orders}]"), &format!(r#"["null", {users}]"#));
+    assert!(both.matches_branch(0) && !both.matches_branch(1));
+    assert!(
+        plan(&format!(r#"["int", {orders}]"#), &format!(r#"["null", {users}]"#)).matches_branch(1)
+    );
+}

@@ -45,6 +45,12 @@ pub fn deadline_of(request: &Request) -> Instant {
     request.0.context.deadline.unwrap_or_else(|| Instant::now() + TEN_YEARS)
 }
 
+/// The time at which the channel handed `request` over, if it noted that.
+#[inline]
+pub fn take_now(request: &mut Request) -> Option<Instant> {
+    request.0.now.take()
+}
+
 /// A request that asks for nothing but a handshake.
 pub fn ping(protocol: &avro_ipc_schema::Protocol, deadline: Instant) -> Request {
     Request::ping(protocol, deadline)

@@ -86,13 +86,17 @@ impl Connection {
     ///
     /// # Cancel safety
     /// Dropping the future abandons the call, and disturbs no other.
-    pub(super) async fn call(&self, request: &Request) -> Result<Reply, Error> {
-        let permit = match self.room.try_acquire() {
-            Ok(permit) => permit,
-            Err(_) => Box::pin(self.wait_for_room(deadline_of(request))).await?,
+    pub(super) async fn call(
+        &self,
+        request: &Request,
+        now: Option<Instant>,
+    ) -> Result<Reply, Error> {
+        let (permit, now) = match self.room.try_acquire() {
+            Ok(permit) => (permit, now.unwrap_or_else(Instant::now)),
+            Err(_) => (Box::pin(self.wait_for_room(deadline_of(request))).await?, Instant::now()),
         };
         let mut call = InFlight { connection: self, ticket: None, permit: Some(permit) };
-        let message = poll_fn(|cx| call.poll(request, cx.waker())).await?;
+        let message = poll_fn(|cx| call.poll(request, now, cx.waker())).await?;
         if request.message().is_one_way() {
             return Ok(self.remote.sent(request));
         }
@@ -115,8 +119,8 @@ impl Connection {
     }
 
     #[inline]
-    fn submit(&self, request: &Request, waker: &Waker) -> Result<Ticket, Error> {
-        let (now, deadline) = (Instant::now(), deadline_of(request));
+    fn submit(&self, request: &Request, now: Instant, waker: &Waker) -> Result<Ticket, Error> {
+        let deadline = deadline_of(request);
         if deadline <= now {
             return Err(timed_out("the call to be sent").unsent());
         }
@@ -152,9 +156,14 @@ struct InFlight<'a> {
 
 impl InFlight<'_> {
     #[inline]
-    fn poll(&mut self, request: &Request, waker: &Waker) -> Poll<Result<Bytes, Error>> {
+    fn poll(
+        &mut self,
+        request: &Request,
+        now: Instant,
+        waker: &Waker,
+    ) -> Poll<Result<Bytes, Error>> {
         let Some(ticket) = self.ticket else {
-            self.ticket = Some(self.connection.submit(request, waker)?);
+            self.ticket = Some(self.connection.submit(request, now, waker)?);
             return Poll::Pending;
         };
         let settled = ready!(lock(&self.connection.state).calls.poll(ticket, waker));

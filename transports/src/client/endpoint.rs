@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use avro_ipc::wire::{deadline_of, timed_out};
 use avro_ipc::{Error, Reply, Request};
-use tokio::time::timeout_at;
+use tokio::time::{Instant, timeout_at};
 
 use super::dialer::Dialer;
 use super::link::StreamLink;
@@ -39,13 +39,18 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Makes one attempt at a call.
+    /// Makes one attempt at a call. `now` is the time, if the caller knows it.
     #[inline]
-    pub(super) async fn call(&self, request: &Request) -> Result<Reply, Error> {
+    pub(super) async fn call(
+        &self,
+        request: &Request,
+        mut now: Option<Instant>,
+    ) -> Result<Reply, Error> {
         let connection = match &self.link {
             Link::Stream(link) => match link.connection(request.protocol()) {
                 Ok(connection) => connection,
                 Err(opening) => {
+                    now = None;
                     let late =
                         |_| timed_out(&format!("a connection to {}", self.dialer.address)).unsent();
                     Box::pin(timeout_at(deadline_of(request), opening)).await.map_err(late)??
@@ -54,7 +59,7 @@ impl Endpoint {
             #[cfg(feature = "http")]
             Link::Http(link) => return Box::pin(link.call(request)).await,
         };
-        connection.call(request).await
+        connection.call(request, now).await
     }
 
     /// Tries to reach a failing server in the background, so that no call has to wait for it.

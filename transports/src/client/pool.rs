@@ -63,7 +63,8 @@ impl Pool {
         ranked.min_by_key(|(rank, _)| *rank).map(|(_, endpoint)| Loaded::new(endpoint.clone()))
     }
 
-    async fn call(self: Arc<Self>, request: Request) -> Result<Reply, Error> {
+    async fn call(self: Arc<Self>, mut request: Request) -> Result<Reply, Error> {
+        let mut now = avro_ipc::wire::take_now(&mut request);
         let mut tried = Vec::new();
         loop {
             let picked;
@@ -75,7 +76,7 @@ impl Pool {
                     &picked.0
                 }
             };
-            let error = match chosen.call(&request).await {
+            let error = match chosen.call(&request, now.take()).await {
                 Ok(reply) => {
                     self.budget.deposit();
                     return Ok(reply);

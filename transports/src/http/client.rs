@@ -74,9 +74,10 @@ impl HttpLink {
     }
 
     pub(crate) async fn call(&self, request: &Request) -> Result<Reply, Error> {
-        let sent = AtomicBool::new(false);
+        let (has_room, sent) = (AtomicBool::new(false), AtomicBool::new(false));
         let call = async {
             let _permit = self.room.acquire().await;
+            has_room.store(true, Relaxed);
             // Connecting comes first, so that the time it takes is not promised to the handler.
             let mut first = Some(self.connections.take().await?);
             self.handshake
@@ -86,6 +87,9 @@ impl HttpLink {
         timeout_at(deadline_of(request), call).await.unwrap_or_else(|_| {
             Err(match sent.load(Relaxed) {
                 true => timed_out("a reply"),
+                false if !has_room.load(Relaxed) => {
+                    timed_out("room (Limits::max_in_flight)").unsent()
+                }
                 false => timed_out(&format!("a connection to {}", self.dialer.address)).unsent(),
             })
         })
@@ -153,7 +157,9 @@ impl HttpLink {
                 Err(failed) => failed,
             };
             self.connections.discard(&sender);
-            let unsent = failed.message().is_some() || was_turned_away(failed.error());
+            // Over HTTP/2, hyper cancels only a request whose body it has not begun to send.
+            let parked = matches!(sender, Sender::Http2(..)) && failed.error().is_canceled();
+            let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());
             sent.store(!unsent, Relaxed);
             tried += 1;
             if !unsent || tried == MAX_CONNECTIONS_TRIED {
@@ -203,8 +209,9 @@ impl HttpLink {
 /// Whether an HTTP/2 server has promised that it did not process the request (RFC 9113, 8.7).
 fn was_turned_away(error: &hyper::Error) -> bool {
     let cause = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>());
-    cause.filter(|cause| cause.is_remote()).is_some_and(|cause| match cause.reason() {
-        Some(h2::Reason::NO_ERROR) => cause.is_go_away(),
-        reason => reason == Some(h2::Reason::REFUSED_STREAM),
-    })
+    // h2 gives a GOAWAY only to the streams above the last one that the server took.
+    let is_refusal = |cause: &h2::Error| {
+        cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM)
+    };
+    cause.is_some_and(|cause| cause.is_remote() && is_refusal(cause))
 }

@@ -104,6 +104,8 @@ async fn converse(
     builder
         .http2()
         .max_concurrent_streams(activity.max_in_flight as u32)
+        // Past h2's default of 20, a burst of abandoned calls would end the connection for the others.
+        .max_pending_accept_reset_streams(4 * activity.max_in_flight.max(5))
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW);
     let reading = activity.clone();

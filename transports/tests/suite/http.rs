@@ -139,3 +139,21 @@ async fn a_page_that_is_not_avro_is_an_error() {
     assert_eq!(error.kind(), ErrorKind::Malformed);
     assert_mentions(&error, &["not Avro", "<html>"]);
 }
+
+#[tokio::test]
+async fn a_burst_of_abandoned_calls_does_not_end_an_http2_connection() {
+    let rig = Rig::start("https://127.0.0.1:0").await;
+    let lab = rig.client().await;
+    let first = lab.whoami().await.unwrap().address;
+    for turns in 0..8 {
+        let mut burst = Box::pin(join_all((0..30).map(|_| lab.work(0, 0))));
+        for _ in 0..turns {
+            if futures_util::FutureExt::now_or_never(&mut burst).is_some() {
+                break;
+            }
+            tokio::task::yield_now().await;
+        }
+        drop(burst);
+        assert_eq!(lab.whoami().await.unwrap().address, first);
+    }
+}

@@ -24,7 +24,7 @@ async fn call(shapes: ShapesClient, message: &str) -> Result<Vec<u8>, Error> {
         "chain" => to_vec(&shapes.chain(&Link { next: None }).await?),
         "nulls" => to_vec(&shapes.nulls(&[]).await?),
         "numbers" => to_vec(&shapes.numbers(&[]).await?),
-        "table" => to_vec(&shapes.table(&Map::new()).await?),
+        "table" => to_vec(&shapes.table(Map::new()).await?),
         _ => to_vec(&shapes.blob(Bytes::new()).await?),
     }?)
 }
