@@ -1,6 +1,4 @@
-//! The shop written trait first, with the standard library's collections.
-
-use std::collections::HashMap;
+//! The shop written trait first.
 
 use avro_ipc::{Avro, Responder};
 use benchmark_harness::Handler;
@@ -38,7 +36,7 @@ pub(crate) struct Order {
     user_id: i64,
     status: OrderStatus,
     items: Vec<OrderItem>,
-    tags: HashMap<String, String>,
+    tags: avro_ipc::Map<String>,
     coupon_code: Option<String>,
 }
 
@@ -52,7 +50,7 @@ pub(crate) struct NewerOrder {
     status: OrderStatus,
     #[avro(default = String::from("EUR"))]
     currency: String,
-    tags: HashMap<String, String>,
+    tags: avro_ipc::Map<String>,
 }
 
 #[derive(Avro, Debug, PartialEq)]
