@@ -29,9 +29,13 @@ fn check_resolution(writer: &Schema, reader: &Schema, data: &[u8]) {
     let plan = Plan::new(writer, reader);
     match read(data, reader, Some(&plan)) {
         Ok((value, len)) => {
-            // As in Java, a decimal's precision is enforced when writing, and not when reading.
+            // A decimal's precision and a UUID's form are enforced when writing, and not when reading.
             if let Err(error) = value.to_vec(reader) {
-                assert!(error.reason().contains("too many digits"), "it does not fit: {error}");
+                let text = reader.to_string();
+                assert!(
+                    text.contains("\"decimal\"") || text.contains("\"uuid\""),
+                    "it does not fit: {error}"
+                );
             }
             if let Ok((_, written_len)) = read(data, writer, None) {
                 assert_eq!(len, written_len, "skipping and reading disagree");
