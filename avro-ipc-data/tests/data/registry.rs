@@ -103,6 +103,12 @@ async fn refusals_and_bad_answers_have_their_kinds() {
 async fn references_may_form_a_cycle_but_must_end() {
     for step in [0, 1] {
         let (url, requests) = canned(move |path| {
+            // References are asked for even if they have been soft-deleted.
+            let path = if path.contains("/versions/") {
+                path.strip_suffix("?deleted=true").unwrap()
+            } else {
+                path
+            };
             let version: u32 = path.rsplit('/').next().unwrap().parse().unwrap();
             let references = format!("[{{'name':'n','subject':'s','version':{}}}]", version + step);
             (

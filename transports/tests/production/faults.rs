@@ -49,6 +49,8 @@ async fn exiting_client_loses_no_one_way(url: &str, calls: i64) {
                 connector.tls(avro_ipc_transports::ClientTls::new().ca_pem(authority).unwrap());
         }
         let lab = LabClient::new(connector.connect(url).await.unwrap());
+        // Calls that wait together for a connection may be sent in any order.
+        lab.as_ref().ping().await.unwrap();
         for first in (0..calls).step_by(25) {
             let notes = (first..first + 25).map(|id| lab.note(id, 0));
             futures_util::future::try_join_all(notes).await.unwrap();
