@@ -41,6 +41,15 @@ impl Ty {
         Self::new(quote!(()), Passing::ByValue)
     }
 
+    /// Makes an `Option` stand for `[T, "null"]`. Any other type stays as it is.
+    pub(crate) fn put_null_last(&mut self) {
+        if let Passing::Optional { inner, null_last } = &mut self.passing {
+            let codec = inner.codec();
+            self.marker = Some(quote!(__avro::NullLast<#codec>));
+            *null_last = true;
+        }
+    }
+
     /// The type that implements `Codec` for it.
     pub(crate) fn codec(&self) -> &TokenStream {
         self.marker.as_ref().unwrap_or(&self.rust)

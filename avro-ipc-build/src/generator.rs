@@ -120,7 +120,7 @@ impl Generator {
         let (schemas, others): (Vec<_>, Vec<_>) = self.files.iter().partition(is_schema);
         for paths in others.chunks(1).chain((!schemas.is_empty()).then_some(&schemas[..])) {
             let document = self.loader.load_all(paths)?;
-            inputs.extend(Input::all_in(&document, paths));
+            inputs.extend(Input::all_in(&document));
             files.extend_from_slice(document.files());
             warnings.extend(document.warnings().iter().map(ToString::to_string));
         }

@@ -141,7 +141,46 @@ fn files_must_agree_on_the_defaults_of_a_shared_type() {
 }
 
 #[test]
+fn files_may_differ_in_what_changes_no_value_but_one_file_may_not() {
+    let plain = "record C { array<string> s; }";
+    let for_java = r#"record C { array<@avro.java.string("String") string> s; }"#;
+    assert!(generate_idl("properties", &[plain, for_java]).is_ok());
+    for (bodies, cause) in [
+        (&[plain, "record C { array<uuid> s; }"][..], "define C differently"),
+        (&[&format!("{plain} {for_java}")], "`C` is defined twice, differently"),
+    ] {
+        let error = generate_idl("properties", bodies).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn a_default_that_leaves_out_nested_collections_still_gives_default() {
     let body = "record Options { map<string> tags = {}; array<int> sizes = [1]; } record Req { Options options = {}; }";
     assert!(generate_idl("nested", &[body]).unwrap().contains("Default for Req"));
+}
+
+#[test]
+fn a_schema_without_a_name_is_called_like_its_file_even_after_a_repeated_file() {
+    let [ids, words] = [("ids", "long"), ("words", "string")].map(|(name, items)| {
+        let path = format!("{}/{name}.avsc", env!("CARGO_TARGET_TMPDIR"));
+        fs::write(&path, format!(r#"{{"type": "array", "items": "{items}"}}"#)).unwrap();
+        path
+    });
+    let code = Generator::new().file(&ids).file(&ids).file(words).generate().unwrap().code();
+    assert!(
+        code.contains("pub struct Words(pub ::std::vec::Vec<::std::string::String>)"),
+        "{code}"
+    );
+}
+
+#[test]
+fn the_macro_passes_on_the_parsers_warnings() {
+    let path = format!("{}/doubtful.avdl", env!("CARGO_TARGET_TMPDIR"));
+    fs::write(&path, "record R { int a = null; }").unwrap();
+    let mut warnings = String::new();
+    let input = quote::quote!(avro_ipc, #path);
+    let code = avro_ipc_build::items::include(input, |warning| warnings += warning);
+    assert!(code.to_string().contains("pub struct R"));
+    assert!(warnings.contains("doubtful.avdl:1:16: the default of field `a`"), "{warnings}");
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use avro_ipc::dynamic::{DynamicClient, Value, find_message};
 use avro_ipc::schema::Message;
 
-use crate::connection::{Connection, key_value};
+use crate::connection::Connection;
 use crate::console::{Console, metadata_json};
 use crate::failure::{Failure, Outcome, Status};
+use crate::flags::key_value;
 use crate::input::{Datum, Encoding};
 use crate::source::Files;
 

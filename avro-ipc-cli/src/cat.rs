@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use avro_ipc_data::container::{Limits, Reader};
+use avro_ipc_data::container::Reader;
 
 use crate::console::Console;
+use crate::container::LimitFlags;
 use crate::failure::{About, Outcome};
 use crate::input::{self, Encoding};
 use crate::source::Files;
@@ -24,12 +25,8 @@ pub(crate) struct Cat {
     /// Indent each record
     #[arg(long)]
     pretty: bool,
-    /// The largest block to read, which bounds the largest record
-    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_block_bytes)]
-    max_block_bytes: usize,
-    /// The most items of one record that take no bytes, such as nulls and defaults
-    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().record.max_empty_items)]
-    max_empty_items: usize,
+    #[command(flatten)]
+    limits: LimitFlags,
     #[command(flatten)]
     encoding: Encoding,
     #[command(flatten)]
@@ -40,8 +37,7 @@ impl Cat {
     pub(crate) fn run(self, console: &Console) -> Outcome {
         let wanted =
             self.reader_schema.map(|path| self.files.schema(&path, console)).transpose()?;
-        let mut limits = Limits { max_block_bytes: self.max_block_bytes, ..Limits::default() };
-        limits.record.max_empty_items = self.max_empty_items;
+        let limits = self.limits.to_limits();
         for path in &self.paths {
             let name = input::name(path);
             let reader = Reader::with_limits(input::open(path)?, limits).about(&name)?;

@@ -6,7 +6,7 @@ use avro_ipc::schema::Json;
 use avro_ipc::schema::compatibility::{self, Break, Direction, Report};
 
 use crate::connection::Connection;
-use crate::console::{Console, harmless, object};
+use crate::console::{Console, harmless};
 use crate::failure::{Failure, Outcome, Status};
 use crate::source::{Definition, Files};
 
@@ -84,7 +84,7 @@ impl Check {
             let breaks = report.breaks().iter().map(|found| {
                 let direction =
                     if found.direction() == Direction::Backward { "backward" } else { "forward" };
-                object([
+                Json::object([
                     ("old", old(found).into()),
                     ("direction", direction.into()),
                     ("path", found.path().into()),
@@ -95,7 +95,7 @@ impl Check {
                 ("compatible", report.is_compatible().into()),
                 ("breaks", Json::Array(breaks.collect())),
             ];
-            return console.json(&object(verdict), false);
+            return console.json(&Json::object(verdict), false);
         }
         if self.old.len() == 1 || report.is_compatible() {
             return console.line(harmless(&report.to_string()));

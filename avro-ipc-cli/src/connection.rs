@@ -7,6 +7,7 @@ use avro_ipc::Channel;
 use avro_ipc_transports::{ClientTls, Connector};
 
 use crate::failure::{Failure, Outcome};
+use crate::flags::{duration, key_value};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -63,22 +64,6 @@ impl Connection {
         }
         Ok((self.ca.is_some() || self.cert.is_some() || self.server_name.is_some()).then_some(tls))
     }
-}
-
-/// A time above zero. A bare number is in seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = match text.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => humantime::parse_duration(text).ok(),
-    };
-    parsed
-        .filter(|time| !time.is_zero())
-        .ok_or_else(|| "expected a time above zero, such as 500ms, 10s or 2m".into())
-}
-
-pub(crate) fn key_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("expected a key, `=` and a value")?;
-    Ok((key.into(), value.into()))
 }
 
 fn header(text: &str) -> Result<(String, String), &'static str> {

@@ -147,13 +147,8 @@ pub(crate) fn harmless(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// A JSON object with these entries.
-pub(crate) fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Json)>) -> Json {
-    Json::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
-}
-
 /// Metadata as a JSON object. Values that are not UTF-8 get one character a byte.
 pub(crate) fn metadata_json<'m>(entries: impl IntoIterator<Item = (&'m str, &'m [u8])>) -> Json {
     let text = |bytes| str::from_utf8(bytes).map_or_else(|_| Json::from_bytes(bytes), Json::from);
-    object(entries.into_iter().map(|(key, value)| (key, text(value))))
+    Json::object(entries.into_iter().map(|(key, value)| (key, text(value))))
 }

@@ -1,4 +1,4 @@
-//! Container files where a command expects a schema or a single value.
+//! What commands share about container files: their limits, and their use as a schema or a value.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,10 +6,32 @@ use std::path::Path;
 
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
-use avro_ipc_data::container::Reader;
+use avro_ipc_data::container::{Limits, Reader};
 
 use crate::console::{Console, metadata_json};
 use crate::failure::{About, Failure, Outcome};
+
+#[derive(clap::Args)]
+pub(crate) struct LimitFlags {
+    /// The largest block, which bounds the largest record
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().max_block_bytes)]
+    max_block_bytes: usize,
+    /// The most items of one record that take no bytes, such as nulls and defaults
+    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().record.max_empty_items)]
+    max_empty_items: usize,
+    /// The most bytes of memory that a decoded record may take for each of its own
+    #[arg(long, value_name = "FACTOR", default_value_t = Limits::default().record.max_expansion)]
+    max_expansion: usize,
+}
+
+impl LimitFlags {
+    pub(crate) fn to_limits(&self) -> Limits {
+        let mut limits = Limits { max_block_bytes: self.max_block_bytes, ..Limits::default() };
+        limits.record.max_empty_items = self.max_empty_items;
+        limits.record.max_expansion = self.max_expansion;
+        limits
+    }
+}
 
 /// Goes by the first bytes, whatever the name. A pipe would lose them, so it is never one.
 pub(crate) fn is_container(path: &Path) -> bool {

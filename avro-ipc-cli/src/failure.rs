@@ -44,10 +44,6 @@ impl Failure {
             Self::new(self.status, format_args!("{subject}: {}", self.text))
         }
     }
-
-    pub(crate) fn status(&self) -> u8 {
-        self.status as u8
-    }
 }
 
 /// Turns any error into bad input that names its subject.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use avro_ipc_build::Generator;
 use heck::ToSnakeCase;
 
-use crate::connection::{Connection, key_value};
+use crate::connection::Connection;
 use crate::console::{Console, harmless};
 use crate::container;
 use crate::failure::{About, Failure, Outcome};
+use crate::flags::key_value;
 use crate::source::{Definition, Files, as_url};
 
 /// Write the Rust types, clients and servers of protocols and schemas, as one module

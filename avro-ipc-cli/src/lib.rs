@@ -1,5 +1,5 @@
 //! The `avro-ipc` command: describe, call, mock and check Avro services, and read and write
-//! container files. This library is the program itself, for running it inside another.
+//! container files. This package is a program, and promises no interface as a library.
 
 mod call;
 mod cat;
@@ -9,6 +9,7 @@ mod console;
 mod container;
 mod describe;
 mod failure;
+mod flags;
 mod generate;
 mod input;
 mod load;
@@ -21,6 +22,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[doc(hidden)]
 pub use crate::console::Console;
 use crate::failure::{Failure, Outcome};
 
@@ -68,6 +70,7 @@ enum Command {
 /// Runs the program and returns its exit status. The first argument is the program's name.
 ///
 /// It starts a tokio runtime of its own, so call it from a thread that has none.
+#[doc(hidden)]
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, console: Console) -> u8 {
     let outcome = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command.run(&console),
@@ -77,7 +80,7 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, console: 
         Ok(()) => 0,
         Err(failure) => {
             console.report(&failure);
-            failure.status()
+            failure.status as u8
         }
     }
 }

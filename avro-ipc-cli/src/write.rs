@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
+use avro_ipc_data::ErrorKind;
 use avro_ipc_data::container::{Codec, WriteOptions, Writer};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::connection::key_value;
 use crate::console::Console;
+use crate::container::LimitFlags;
 use crate::failure::{About, Failure, Outcome, Status};
+use crate::flags::key_value;
 use crate::input::{self, Encoding};
 use crate::source::{Files, is_dash};
 
@@ -41,8 +43,10 @@ pub(crate) struct Write {
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = key_value)]
     metadata: Vec<(String, String)>,
     /// Add the records to an existing file, in its codec; a bad line leaves it as it was
-    #[arg(long, conflicts_with_all = ["codec", "metadata"])]
+    #[arg(long, conflicts_with_all = ["codec", "metadata", "max_block_bytes", "max_empty_items"])]
     append: bool,
+    #[command(flatten)]
+    limits: LimitFlags,
     #[command(flatten)]
     encoding: Encoding,
     #[command(flatten)]
@@ -79,7 +83,7 @@ impl Write {
     }
 
     fn create(&self, output: impl io::Write, schema: &Schema) -> Outcome {
-        let options = WriteOptions::new().codec(self.codec);
+        let options = WriteOptions::new().codec(self.codec).limits(self.limits.to_limits());
         let options = self
             .metadata
             .iter()
@@ -108,7 +112,10 @@ impl Write {
                 .encoding
                 .read(&json, writer.schema())
                 .about(format_args!("{name}:{number}"))?;
-            writer.write(&record).map_err(|error| self.write_failure(&error))?;
+            writer.write(&record).map_err(|error| match error.kind() {
+                ErrorKind::Io => self.write_failure(&error),
+                _ => Failure::input(error).about(format_args!("{name}:{number}")),
+            })?;
         }
         Ok(())
     }

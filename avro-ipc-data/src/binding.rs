@@ -1,6 +1,6 @@
 //! Lets one reader or writer serve both typed and dynamic values.
 
-use avro_ipc::codec::{Decoder, Encoder};
+use avro_ipc::codec::{DecodeLimits, Decoder, Encoder};
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::{Plan, Schema};
 use avro_ipc::{Avro, DataError};
@@ -9,17 +9,22 @@ use avro_ipc::{Avro, DataError};
 pub(crate) struct Encoding<T> {
     pub(crate) schema: Schema,
     write: fn(&T, &mut Encoder, &Schema) -> Result<(), DataError>,
+    decode_typed: fn(&mut Decoder<'_>) -> Result<(), DataError>,
 }
 
 impl<T: Avro> Encoding<T> {
     pub(crate) fn typed() -> Self {
-        Self { schema: T::schema(), write: |value, out, _| value.encode(out) }
+        Self {
+            schema: T::schema(),
+            write: |value, out, _| value.encode(out),
+            decode_typed: |input| T::decode(input).map(drop),
+        }
     }
 }
 
 impl Encoding<Value> {
     pub(crate) fn dynamic(schema: &Schema) -> Self {
-        Self { schema: schema.clone(), write: Value::write }
+        Self { schema: schema.clone(), write: Value::write, decode_typed: |_| Ok(()) }
     }
 }
 
@@ -27,6 +32,13 @@ impl<T> Encoding<T> {
     #[inline]
     pub(crate) fn write(&self, value: &T, out: &mut Encoder) -> Result<(), DataError> {
         (self.write)(value, out, &self.schema)
+    }
+
+    /// Decodes what was written, as a `T` and as a [`Value`]: limits count the two differently.
+    pub(crate) fn read_back(&self, written: &[u8], limits: DecodeLimits) -> Result<(), DataError> {
+        let input = || Decoder::from_slice(written, limits);
+        (self.decode_typed)(&mut input())?;
+        Value::read(&mut input(), &self.schema, None).map(drop)
     }
 }
 

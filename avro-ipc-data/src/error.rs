@@ -27,7 +27,7 @@ pub enum ErrorKind {
     Malformed,
     /// The data was written with a schema that does not resolve, or a file has another schema.
     Incompatible,
-    /// The input exceeds a limit.
+    /// The input, or what was to be written, exceeds a limit.
     Limit,
     /// A value does not fit its schema, or a setting is wrong.
     Invalid,
@@ -51,6 +51,12 @@ impl Error {
         self.0.cause = format!("{part} at byte {offset}: {}", self.0.cause);
         self.0.offset = Some(offset);
         self
+    }
+
+    /// Turns what a reader would say of `part` into a writer's refusal of it.
+    pub(crate) fn unreadable(self, part: &str) -> Self {
+        let kind = if self.kind() == ErrorKind::Limit { self.kind() } else { ErrorKind::Invalid };
+        Self::new(kind, format_args!("a reader would refuse {part}: {self}"))
     }
 
     /// The class of the error.

@@ -48,5 +48,6 @@ pub fn service(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn include_protocol(input: TokenStream) -> TokenStream {
-    items::include(input.into()).into()
+    // Cargo shows what a macro prints. A lint would fail `deny(warnings)` over someone else's file.
+    items::include(input.into(), |warning| eprintln!("warning: {warning}")).into()
 }

@@ -24,6 +24,7 @@ pub mod json;
 mod load;
 mod model;
 mod parse;
+#[doc(hidden)]
 pub mod plan;
 mod print;
 
@@ -34,12 +35,14 @@ pub use load::{Document, Loader};
 pub use model::{
     Enum, Field, Kind, Logical, Message, Name, Order, Protocol, Record, Schema, Type, TypeId, Union,
 };
+#[doc(inline)]
 pub use plan::{Plan, Step};
 
 /// How deeply schemas and JSON values may nest unless the caller says otherwise.
 pub const DEFAULT_MAX_DEPTH: usize = 256;
 
 /// The MD5 of `bytes`, which is how the handshake names a protocol's text.
+#[doc(hidden)]
 pub fn md5(bytes: &[u8]) -> [u8; 16] {
     md5::compute(bytes).0
 }

@@ -47,7 +47,7 @@ impl Loader {
         &self,
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<Document, ParseError> {
-        let mut session = Session::new(self);
+        let mut session = Session::new(self, Builder::new());
         let mut declared = Vec::new();
         for path in paths {
             let path = path.as_ref();
@@ -62,28 +62,32 @@ impl Loader {
 
     /// Parses Avro IDL. Its imports are looked for in the include directories.
     pub fn parse_idl(&self, text: &str) -> Result<Document, ParseError> {
-        self.parse([text], Form::Idl)
+        self.parse([text], Form::Idl, Builder::new())
     }
 
     /// Parses the JSON of a schema or a protocol.
     pub fn parse_json(&self, text: &str) -> Result<Document, ParseError> {
-        self.parse([text], Form::Json)
+        self.parse([text], Form::Json, Builder::new())
     }
 
-    /// Parses JSON texts that may use each other's types, in any order.
-    pub fn parse_all_json<'a>(
+    /// Parses the schemas of data that is already stored, as a registry gives them. They may use
+    /// each other's types, in any order.
+    ///
+    /// Any name is accepted, as in [`Schema::parse_stored`].
+    pub fn parse_all_stored<'a>(
         &self,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Result<Document, ParseError> {
-        self.parse(texts, Form::Json)
+        self.parse(texts, Form::Json, Builder::with_any_names())
     }
 
     fn parse<'a>(
         &self,
         texts: impl IntoIterator<Item = &'a str>,
         form: Form,
+        builder: Builder,
     ) -> Result<Document, ParseError> {
-        let mut session = Session::new(self);
+        let mut session = Session::new(self, builder);
         let mut declared = Vec::new();
         for (source, text) in (0..).zip(texts) {
             session.sources.push(Source { path: None, text: text.into() });
@@ -196,9 +200,8 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    fn new(loader: &'a Loader) -> Self {
-        let (builder, sources, opened) = Default::default();
-        Self { builder, loader, sources, opened, import_depth: 0 }
+    fn new(loader: &'a Loader, builder: Builder) -> Self {
+        Self { builder, loader, sources: Vec::new(), opened: HashSet::new(), import_depth: 0 }
     }
 
     /// Reads a file into a new source, unless it has been read already.

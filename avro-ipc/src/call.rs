@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::wire::instant_after;
 use crate::{Channel, Error, Metadata, Reply, ReplyFuture, Request};
 
 /// Why a call did not return its response.
@@ -73,10 +72,10 @@ pub struct Call<T, E = Infallible> {
     read: ReadReply<T, E>,
 }
 
-pub(crate) type ReadReply<T, E> = fn(&Reply) -> Result<T, CallError<E>>;
+type ReadReply<T, E> = fn(&Reply) -> Result<T, CallError<E>>;
 
 enum State {
-    Unsent { channel: Channel, request: Request, timeout: Option<Duration> },
+    Unsent { channel: Channel, request: Request },
     Sent(ReplyFuture),
     Finished,
 }
@@ -84,7 +83,7 @@ enum State {
 impl<T, E> Call<T, E> {
     #[inline]
     pub(crate) fn new(channel: Channel, request: Request, read: ReadReply<T, E>) -> Self {
-        Self { state: State::Unsent { channel, request, timeout: None }, read }
+        Self { state: State::Unsent { channel, request }, read }
     }
 
     pub(crate) fn failed(error: Error) -> Self {
@@ -92,12 +91,9 @@ impl<T, E> Call<T, E> {
         Self { state, read: |_| unreachable!("a failed call has no reply") }
     }
 
-    /// Gives this call its own timeout, counted from when it is first polled.
-    pub fn timeout(mut self, duration: Duration) -> Self {
-        if let State::Unsent { timeout, .. } = &mut self.state {
-            *timeout = Some(duration);
-        }
-        self
+    /// Gives this call its own timeout, which starts once the call is awaited.
+    pub fn timeout(self, duration: Duration) -> Self {
+        self.change(|request| request.0.timeout = Some(duration))
     }
 
     /// Gives this call a deadline. Pass a handler's `cx.deadline()` to hand its own on.
@@ -139,12 +135,8 @@ impl<T, E> Call<T, E> {
 impl State {
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Result<Reply, Error>> {
         if let Self::Unsent { .. } = self
-            && let Self::Unsent { channel, mut request, timeout } =
-                std::mem::replace(self, Self::Finished)
+            && let Self::Unsent { channel, request } = std::mem::replace(self, Self::Finished)
         {
-            if let Some(timeout) = timeout {
-                request.limit_deadline(instant_after(Instant::now(), timeout));
-            }
             *self = Self::Sent(channel.send(request));
         }
         let Self::Sent(reply) = self else { panic!("a call was polled after it finished") };

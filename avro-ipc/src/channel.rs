@@ -7,13 +7,14 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use avro_ipc_schema::Protocol;
-use tokio::time::{Instant, timeout_at};
+use futures_util::TryFutureExt;
+use tokio::time::timeout_at;
 use tower::Service;
 
 use crate::in_memory::InMemory;
 use crate::layer::{Next, RpcLayer};
 use crate::span::{self, Side};
-use crate::wire::{instant_after, timed_out};
+use crate::wire::{start_clock, timed_out};
 use crate::{Error, Limits, Metadata, Reply, Request, Responder};
 
 /// The future of every Avro RPC service.
@@ -101,28 +102,24 @@ impl Channel {
         &self.0.limits
     }
 
-    fn default_deadline(&self, now: Instant) -> Instant {
-        instant_after(now, self.0.limits.call_timeout)
-    }
-
     /// A ping is no call, so it goes past the layers.
     pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
-        let ping = Request::ping(protocol, self.default_deadline(Instant::now()));
+        let ping = Request::ping(protocol, self.0.limits.call_timeout);
         self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
     }
 
     pub(crate) fn send(&self, mut request: Request) -> ReplyFuture {
-        let now = Instant::now();
-        let deadline =
-            *request.0.context.deadline.get_or_insert_with(|| self.default_deadline(now));
-        request.0.now = self.0.layers.is_none().then_some(now);
+        if request.0.context.deadline.is_none() {
+            request.0.timeout.get_or_insert(self.0.limits.call_timeout);
+        }
         if !self.0.metadata.is_empty() {
             request.0.context.metadata.fill_from(&self.0.metadata);
         }
-        span::around(Side::Client, request, |request| match &self.0.layers {
+        span::around(Side::Client, request, |mut request| match &self.0.layers {
             None => self.0.transceiver.clone().transceive(request),
             // The transceiver keeps the deadline, but a layer may hold the call back from it.
             Some(layers) => {
+                let deadline = start_clock(&mut request);
                 let reply = layers.run(request);
                 Box::pin(async move {
                     timeout_at(deadline, reply).await.unwrap_or_else(|_| Err(timed_out("a reply")))
@@ -142,7 +139,7 @@ impl Service<Request> for Channel {
     }
 
     fn call(&mut self, request: Request) -> ReplyFuture {
-        self.send(request)
+        Box::pin(self.send(request).map_err(Error::private))
     }
 }
 

@@ -87,6 +87,16 @@ impl Error {
         Self::with_detail(ErrorKind::Connection, Detail::HttpStatus { status, text })
     }
 
+    pub(crate) fn from_data(context: impl Into<String>, error: DataError) -> Self {
+        let kind = match error.kind() {
+            DataErrorKind::Malformed => ErrorKind::Malformed,
+            DataErrorKind::Incompatible => ErrorKind::Incompatible,
+            DataErrorKind::Limit => ErrorKind::TooLarge,
+            DataErrorKind::Invalid => ErrorKind::Invalid,
+        };
+        Self::caused_by(kind, context, error)
+    }
+
     /// Unwraps an error of ours that passed through a tower layer, and wraps any other.
     pub(crate) fn from_boxed(error: BoxError) -> Self {
         match error.downcast::<Self>() {
@@ -199,18 +209,6 @@ impl StdError for Error {}
 impl From<DataError> for Error {
     fn from(error: DataError) -> Self {
         Self::from_data("", error)
-    }
-}
-
-impl Error {
-    pub(crate) fn from_data(context: impl Into<String>, error: DataError) -> Self {
-        let kind = match error.kind() {
-            DataErrorKind::Incompatible => ErrorKind::Incompatible,
-            DataErrorKind::Limit => ErrorKind::TooLarge,
-            DataErrorKind::Invalid => ErrorKind::Invalid,
-            _ => ErrorKind::Malformed,
-        };
-        Self::caused_by(kind, context, error)
     }
 }
 

@@ -22,10 +22,10 @@ impl InMemory {
         }
     }
 
-    async fn round_trip(&self, request: Encoder) -> Result<Bytes, Error> {
+    async fn round_trip(&self, request: Bytes) -> Result<Bytes, Error> {
         let mut reply = Encoder::default();
         self.server
-            .answer_alone(Peer::default(), request.into_bytes(), ())
+            .answer_alone(Peer::default(), request, ())
             .await
             .write(&mut reply, self.server.limits());
         Ok(reply.into_bytes())
@@ -33,12 +33,17 @@ impl InMemory {
 }
 
 impl Transceiver for InMemory {
-    fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
+    fn transceive(self: Arc<Self>, mut request: Request) -> ReplyFuture {
+        let deadline = wire::start_clock(&mut request);
         Box::pin(async move {
             // Nothing else here need suspend, and a caller in a loop would starve the runtime.
             tokio::task::coop::consume_budget().await;
-            let call = self.client.call_alone(&request, |message| self.round_trip(message));
-            let reply = timeout_at(wire::deadline_of(&request), call).await;
+            let call = self.client.call_alone(
+                &request,
+                |out, write| write(out),
+                |message| self.round_trip(message),
+            );
+            let reply = timeout_at(deadline, call).await;
             reply.unwrap_or_else(|_| Err(wire::timed_out("a reply")))
         })
     }

@@ -25,6 +25,7 @@ mod pairing;
 mod payload;
 #[doc(hidden)]
 pub mod private;
+mod quote;
 mod reply;
 mod request;
 mod requestor;
@@ -39,7 +40,9 @@ pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;
 
 pub use crate::call::{Call, CallError};
-pub use crate::channel::{Channel, ReplyFuture, Transceiver};
+#[doc(hidden)]
+pub use crate::channel::Transceiver;
+pub use crate::channel::{Channel, ReplyFuture};
 pub use crate::codec::{Avro, DataError, Map};
 pub use crate::context::{Context, Peer};
 pub use crate::error::{Error, ErrorKind};

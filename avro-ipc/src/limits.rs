@@ -20,8 +20,11 @@ pub struct Limits {
     pub max_protocol_size: usize,
     /// Nesting of data and of a peer's schemas. Default 256.
     pub max_depth: usize,
-    /// Items in one message that take no bytes, such as the nulls of an array.
+    /// Items in one message that take no bytes, such as the nulls of an array. Default 100,000.
     pub max_empty_items: usize,
+    /// Bytes of memory that a decoded message may take for each of its own. One under 512 KiB counts
+    /// as that large. Default 128.
+    pub max_expansion: usize,
     /// Calls in flight on one connection; further ones wait. Default 1,024.
     pub max_in_flight: usize,
     /// Open connections of a server; further ones wait to be accepted. Default 65,536.
@@ -54,6 +57,7 @@ impl Default for Limits {
             max_protocol_size: 4 * MIB,
             max_depth: decode.max_depth,
             max_empty_items: decode.max_empty_items,
+            max_expansion: decode.max_expansion,
             max_in_flight: 1024,
             max_connections: 65_536,
             max_unfinished_bytes: 1024 * MIB,
@@ -70,7 +74,8 @@ impl Default for Limits {
 
 impl Limits {
     pub(crate) fn decode(&self) -> DecodeLimits {
-        DecodeLimits { max_depth: self.max_depth, max_empty_items: self.max_empty_items }
+        let Self { max_depth, max_empty_items, max_expansion, .. } = *self;
+        DecodeLimits { max_depth, max_empty_items, max_expansion }
     }
 }
 

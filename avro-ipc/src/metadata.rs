@@ -13,8 +13,7 @@ const MAX_ENTRIES: usize = 1024;
 /// The map of bytes that travels with a call, a reply or a handshake.
 ///
 /// Keys that start with `avro-ipc-` are reserved, and a peer may send at most 1,024 entries.
-/// `Debug` shows only the keys, since the values
-/// are often secrets.
+/// `Debug` shows only the keys, since the values are often secrets.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Metadata(
     // Most calls have none, and then this is one word with nothing to drop.
@@ -77,16 +76,22 @@ impl Metadata {
         let count = self.len() + usize::from(extra.is_some());
         if count > 0 {
             out.count(count);
-            let mut entry = |(key, value)| {
-                out.string(key);
-                out.bytes(value);
-            };
-            if !self.is_empty() {
-                self.iter().for_each(&mut entry);
-            }
-            extra.map(entry);
+        }
+        if !self.is_empty() {
+            self.write_entries(out);
+        }
+        if let Some((key, value)) = extra {
+            out.string(key);
+            out.bytes(value);
         }
         out.long(0);
+    }
+
+    fn write_entries(&self, out: &mut Encoder) {
+        for (key, value) in self.iter() {
+            out.string(key);
+            out.bytes(value);
+        }
     }
 
     /// Reads a map, and hands back the value of `reserved` apart from it.

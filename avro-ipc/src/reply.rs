@@ -87,6 +87,7 @@ impl Reply {
     ///
     /// # Errors
     /// Gives the declared error, or the system error, or says why the answer cannot be read.
+    #[doc(hidden)]
     #[inline]
     pub fn read<T, E>(
         &self,
@@ -111,7 +112,7 @@ impl Reply {
     }
 
     /// The error that this reply holds, unless our protocol declares it.
-    pub(crate) fn failure(&self) -> Result<Option<Error>, DataError> {
+    fn failure(&self) -> Result<Option<Error>, DataError> {
         let bytes = self.0.payload.bytes();
         let input = &mut Decoder::new(&bytes, self.0.pairing.limits);
         let branch = input.long()?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::{Arc, LazyLock, PoisonError};
+use std::time::Duration;
 
 use avro_ipc_schema::{Message, Plan, Protocol};
 use tokio::time::Instant;
@@ -26,8 +27,8 @@ pub(crate) struct Parts {
     pub(crate) pairing: Arc<Pairing>,
     pub(crate) index: usize,
     pub(crate) idempotent: bool,
-    /// The channel's reading of the clock, if the transceiver comes next. It saves a second one.
-    pub(crate) now: Option<Instant>,
+    /// A client's timeout whose clock has not been started. Layers see only the deadline.
+    pub(crate) timeout: Option<Duration>,
     pub(crate) context: Context,
     pub(crate) payload: Payload,
 }
@@ -39,17 +40,17 @@ impl Request {
             pairing,
             index,
             idempotent: false,
-            now: None,
+            timeout: None,
             context: Context::default(),
             payload,
         }))
     }
 
-    pub(crate) fn ping(protocol: &Protocol, deadline: Instant) -> Self {
+    pub(crate) fn ping(protocol: &Protocol, timeout: Duration) -> Self {
         let pairing = Arc::new(Pairing::with_itself(protocol, DecodeLimits::default()));
         let mut ping = Self::new(pairing, PING, Payload::empty());
         ping.0.idempotent = true;
-        ping.limit_deadline(deadline);
+        ping.0.timeout = Some(timeout);
         ping
     }
 
@@ -65,6 +66,7 @@ impl Request {
     }
 
     /// The place of the message in this side's protocol.
+    #[doc(hidden)]
     #[inline]
     pub fn message_index(&self) -> usize {
         self.0.index
@@ -112,6 +114,7 @@ impl Request {
     ///
     /// # Errors
     /// Fails if they are malformed or do not resolve. The client is told why.
+    #[doc(hidden)]
     #[inline]
     pub fn read<P>(
         &mut self,
@@ -126,6 +129,7 @@ impl Request {
     ///
     /// # Errors
     /// Fails if `response` does.
+    #[doc(hidden)]
     #[inline]
     pub fn reply(
         self,
@@ -139,6 +143,7 @@ impl Request {
     ///
     /// # Errors
     /// Fails if `error` does.
+    #[doc(hidden)]
     pub fn throw(
         self,
         error: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
@@ -150,6 +155,7 @@ impl Request {
     ///
     /// # Errors
     /// Never: the `Result` is the one that a handler returns.
+    #[doc(hidden)]
     pub fn fail(self, error: SystemError) -> Result<Reply, Error> {
         let text = crate::wire::text_for_peer(&error.into(), self.message());
         self.answer(Outcome::SystemError, |out| {

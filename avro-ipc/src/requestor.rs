@@ -22,7 +22,7 @@ pub struct Requestor {
 impl Requestor {
     /// A requestor that speaks `protocol` over `channel`.
     pub fn new(protocol: Protocol, channel: Channel) -> Self {
-        let local = Arc::new(Pairing::new(protocol.clone(), protocol, channel.limits().decode()));
+        let local = Arc::new(Pairing::with_itself(&protocol, channel.limits().decode()));
         Self { local, channel }
     }
 
@@ -56,6 +56,7 @@ impl Requestor {
     ///
     /// `encode` runs at once and writes the parameters in order. `read` decodes the reply,
     /// usually with [`Reply::read`].
+    #[doc(hidden)]
     #[inline]
     pub fn call<T, E>(
         &self,
@@ -77,11 +78,6 @@ impl Requestor {
                 Call::failed(Error::from_data(context, error))
             }
         }
-    }
-
-    /// A call that fails with `error` and sends nothing.
-    pub fn failed<T, E>(error: Error) -> Call<T, E> {
-        Call::failed(error)
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Responder {
 
 impl Responder {
     /// A responder that speaks `protocol` and hands each call to `dispatch`.
+    #[doc(hidden)]
     pub fn new(
         protocol: Protocol,
         dispatch: impl Fn(Request) -> ReplyFuture + Send + Sync + 'static,

@@ -7,14 +7,13 @@ use std::io::Cursor;
 use avro_ipc::codec::DecodeLimits;
 use avro_ipc_data::container::{Limits, Reader, Writer};
 
-const LIMITS: Limits = Limits {
-    max_block_bytes: 1 << 16,
-    max_header_bytes: 1 << 16,
-    record: DecodeLimits { max_depth: 256, max_empty_items: 100 },
-};
+fn limits() -> Limits {
+    let record = DecodeLimits { max_empty_items: 100, ..Default::default() };
+    Limits { max_block_bytes: 1 << 16, max_header_bytes: 1 << 16, record }
+}
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let open = || Reader::with_limits(Cursor::new(file), LIMITS);
+    let open = || Reader::with_limits(Cursor::new(file), limits());
     let Ok(reader) = open() else { return };
     let schema = reader.schema().clone();
 

@@ -10,10 +10,12 @@ use avro_ipc::schema::compatibility::{Mode, check_schemas};
 use avro_ipc::schema::{Loader, Plan, Schema};
 use avro_ipc::{Avro, Bytes, DataError, Map};
 
-const LIMITS: DecodeLimits = DecodeLimits { max_depth: 256, max_empty_items: 1000 };
-
 type Typed = Vec<Map<Option<Vec<Option<f64>>>>>;
 static TYPED: LazyLock<Schema> = LazyLock::new(Typed::schema);
+
+fn limits() -> DecodeLimits {
+    DecodeLimits { max_empty_items: 1000, ..Default::default() }
+}
 
 fn parse(idl: &[u8]) -> Option<Schema> {
     Loader::new().parse_idl(str::from_utf8(idl).ok()?).ok()?.into_schema().ok()
@@ -21,7 +23,7 @@ fn parse(idl: &[u8]) -> Option<Schema> {
 
 /// The value, and how many bytes it took.
 fn read(data: &[u8], reader: &Schema, plan: Option<&Plan>) -> Result<(Value, usize), DataError> {
-    let mut input = Decoder::from_slice(data, LIMITS);
+    let mut input = Decoder::from_slice(data, limits());
     Ok((Value::read(&mut input, reader, plan)?, input.position()))
 }
 
@@ -51,7 +53,7 @@ fn check_resolution(writer: &Schema, reader: &Schema, data: &[u8]) {
 
 fn check_typed_against_dynamic(writer: &Schema, data: &[u8]) {
     let plan = Plan::new(writer, &TYPED);
-    let typed = Decoder::new(&Bytes::copy_from_slice(data), LIMITS).read::<Typed>(Some(&plan));
+    let typed = Decoder::new(&Bytes::copy_from_slice(data), limits()).read::<Typed>(Some(&plan));
     match (typed, read(data, &TYPED, Some(&plan))) {
         (Ok(typed), Ok((value, _))) => {
             assert_eq!(avro_ipc::codec::to_vec(&typed), value.to_vec(&TYPED));

@@ -24,7 +24,7 @@ impl Transceiver for Replay {
                 std::future::ready(Ok(self.0.clone()))
             };
             ClientHandshake::new(Limits::default(), Metadata::new())
-                .call_alone(&request, answer)
+                .call_alone(&request, |out, write| write(out), answer)
                 .await
         })
     }

@@ -15,6 +15,7 @@ mod nginx;
 mod peer;
 mod port;
 mod process;
+mod registry;
 mod runtime;
 
 pub use certificates::{Certificates, Identity};
@@ -22,6 +23,7 @@ pub use nginx::Nginx;
 pub use peer::{Journal, Peer};
 pub use port::ReservedPort;
 pub use process::Process;
+pub use registry::Registry;
 pub use runtime::Runtime;
 
 use std::path::{Path, PathBuf};

@@ -1,10 +1,7 @@
 //! A real nginx, as a reverse proxy in front of a test's server.
 
 use std::fs;
-use std::net::TcpStream;
 use std::process::Command;
-use std::thread;
-use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -65,12 +62,7 @@ impl Nginx {
         let arguments = ["-e", "stderr", "-c", &file, "-g", &globals];
         run(Command::new("nginx").arg("-t").args(arguments));
         let process = Process::start_server(["nginx"].into_iter().chain(arguments));
-
-        let deadline = Instant::now() + Duration::from_secs(30);
-        while TcpStream::connect(port.address()).is_err() {
-            assert!(Instant::now() < deadline, "nginx does not listen");
-            thread::sleep(Duration::from_millis(10));
-        }
+        process.wait_until_listening(&port);
         Self { _process: process, port, _directory: directory }
     }
 }

@@ -3,13 +3,15 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
+use crate::ReservedPort;
 use crate::install::cannot_start;
 
 /// Only a stuck peer takes this long.
@@ -59,6 +61,14 @@ impl Process {
             output.lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
         });
         Self { child, lines, log }
+    }
+
+    pub(crate) fn wait_until_listening(&self, port: &ReservedPort) {
+        let deadline = Instant::now() + PATIENCE;
+        while TcpStream::connect(port.address()).is_err() {
+            assert!(Instant::now() < deadline, "the server does not listen");
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
     #[track_caller]

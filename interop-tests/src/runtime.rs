@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::fixture;
-use crate::install::{built_once, run};
+use crate::install::{built_once, maven, python, run};
 
 /// Another implementation of Avro. The files in `peers/` pin the exact versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ impl Runtime {
             Self::Java1_8 => java("avro-1.8", &["common", "rpc", "avro-1.8"]),
             Self::Flume1_9 => java("flume-1.9", &["common", "flume"]),
             Self::Flume1_11 => java("flume-1.11", &["common", "flume"]),
-            Self::Python => python(),
+            Self::Python => python("python", "peer.py"),
             Self::Avsc => node(),
         }
     }
@@ -40,13 +40,7 @@ impl Runtime {
 fn java(profile: &str, source_directories: &[&str]) -> Command {
     let pom = fixture("peers/java/pom.xml");
     let jars = built_once(&format!("{profile}-jars"), std::slice::from_ref(&pom), |directory| {
-        // Maven's own complaint about a missing JDK is harder to understand.
-        run(Command::new("javac").arg("-version"));
-        run(Command::new("mvn")
-            .args(["--batch-mode", "--quiet", "dependency:copy-dependencies", "-P", profile])
-            .arg(format!("-DoutputDirectory={}", directory.display()))
-            .arg("--file")
-            .arg(&pom));
+        run(maven("dependency:copy-dependencies", directory).args(["-P", profile]));
     })
     .join("*");
 
@@ -79,20 +73,6 @@ fn java_sources(directories: &[&str]) -> Vec<PathBuf> {
         .collect();
     sources.sort();
     sources
-}
-
-fn python() -> Command {
-    let requirements = [fixture("peers/python/requirements.txt")];
-    let packages = built_once("python", &requirements, |directory| {
-        run(Command::new("python3")
-            .args(["-m", "pip", "install", "--quiet", "--target"])
-            .arg(directory)
-            .arg("--requirement")
-            .args(&requirements));
-    });
-    let mut command = Command::new("python3");
-    command.env("PYTHONPATH", packages).arg("-B").arg(fixture("peers/python/peer.py"));
-    command
 }
 
 fn node() -> Command {

@@ -1,13 +1,8 @@
 //! The registry client against Apicurio Registry's Confluent-compatible API, with nginx in front
 //! for TLS and credentials, and its messages against the `confluent-kafka` Python package.
 
-#[path = "../src/install.rs"]
-mod install;
-
 use std::fs;
-use std::process::Command;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
@@ -15,51 +10,17 @@ use avro_ipc::schema::compatibility::Mode;
 use avro_ipc::{Avro, Bytes};
 use avro_ipc_data::message::{self, SchemaId, Serializer};
 use avro_ipc_data::registry::{Client, Definition, Deserializer, ErrorKind, Reference, Version};
-use install::{built_once, run};
-use interop_tests::{Certificates, Nginx, Process, ReservedPort, fixture};
+use interop_tests::{Certificates, Nginx, Registry};
 use tokio::sync::Mutex;
 
-const APICURIO_VERSION: &str = "2.3.1.Final";
-
 /// One registry serves all the tests, each under subjects of its own. It ends with the process.
-static URL: LazyLock<String> = LazyLock::new(|| {
-    let home = built_once(&format!("apicurio-{APICURIO_VERSION}"), &[], |directory| {
-        let artifact = format!("io.apicurio:apicurio-registry-app:{APICURIO_VERSION}:tar.gz:all");
-        run(Command::new("mvn")
-            .args(["--batch-mode", "--quiet", "dependency:unpack"])
-            .arg(format!("-Dartifact={artifact}"))
-            .arg(format!("-DoutputDirectory={}", directory.display()))
-            .arg(format!("-DmarkersDirectory={}", directory.display()))
-            .arg("--file")
-            .arg(fixture("peers/java/pom.xml")));
-    });
-    let port = ReservedPort::default();
-    let jar = home.join(format!("apicurio-registry-app-{APICURIO_VERSION}-runner.jar"));
-    let process = Process::start_server([
-        "java",
-        "-XX:TieredStopAtLevel=1",
-        "-Xmx512m",
-        "-Djava.net.preferIPv4Stack=true",
-        "-Dquarkus.http.host=127.0.0.1",
-        &format!("-Dquarkus.http.port={}", port.number()),
-        "-jar",
-        jar.to_str().expect("a UTF-8 path"),
-    ]);
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while std::net::TcpStream::connect(port.address()).is_err() {
-        assert!(Instant::now() < deadline, "the registry does not listen: {}", process.log());
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    let url = format!("http://{}/apis/ccompat/v6", port.address());
-    std::mem::forget((process, port));
-    url
-});
+static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::start);
 
 /// The registry's in-memory database fails under concurrent writes, so the tests take turns.
 static TURN: Mutex<()> = Mutex::const_new(());
 
 fn client() -> Client {
-    Client::new(&URL).unwrap()
+    Client::new(&REGISTRY.url()).unwrap()
 }
 
 fn record(name: &str, fields: &str) -> String {
@@ -163,26 +124,10 @@ async fn a_message_of_an_old_version_is_resolved() {
 
 /// Has Python read our message and write it again; it must see `seen`, and write our bytes.
 async fn relay<T: Avro + PartialEq + std::fmt::Debug>(topic: &str, value: T, seen: &str) {
-    let requirements = [fixture("peers/confluent/requirements.txt")];
-    let packages = built_once("confluent", &requirements, |directory| {
-        run(Command::new("python3")
-            .args(["-m", "pip", "install", "--quiet", "--target"])
-            .arg(directory)
-            .arg("--requirement")
-            .args(&requirements));
-    });
     let serializer = client().serializer::<T>(&format!("{topic}-value")).await.unwrap();
     let message = serializer.serialize(&value).unwrap();
-    let hex: String = message.iter().map(|byte| format!("{byte:02x}")).collect();
-
-    let mut python = Command::new("python3");
-    python
-        .env("PYTHONPATH", packages)
-        .env("NO_PROXY", "*")
-        .arg(fixture("peers/confluent/relay.py"));
-    let output = python.args([&URL, topic, &hex]).output().unwrap();
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{seen}\n{hex}\n"), "{log}");
+    let hex = hex::encode(&message);
+    assert_eq!(REGISTRY.relay(topic, &hex), format!("{seen}\n{hex}\n"));
     assert_eq!(client().deserializer::<T>().deserialize(&message).await.unwrap(), value);
 }
 
@@ -211,7 +156,7 @@ async fn tls_is_verified_both_ways_and_credentials_are_checked() {
         server.certificate,
         server.key,
         passwords.path(),
-        url = *URL,
+        url = REGISTRY.url(),
     );
     let nginx = Nginx::http("ssl", &directives);
     let anonymous = |path| Client::builder(&format!("https://127.0.0.1:{}/{path}", nginx.port()));

@@ -26,9 +26,9 @@ pub(crate) async fn initiate(socket: &mut Socket) -> io::Result<()> {
             Err(io::Error::other(format!("the server refused SASL ANONYMOUS: {reason}")))
         }
         other => {
-            let mut beginning = vec![other];
-            socket.read_buf(&mut bytes::BufMut::limit(&mut beginning, foreign::SAMPLE)).await?;
-            Err(foreign::error(&beginning))
+            let mut beginning = [other; foreign::SAMPLE];
+            let more = socket.read(&mut beginning[1..]).await?;
+            Err(foreign::error(&beginning[..=more]))
         }
     }
 }

@@ -22,6 +22,11 @@ pub(crate) type Socket = Box<dyn Io>;
 
 pub(crate) fn tune(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    if stream.peer_addr().is_ok_and(|peer| peer.ip().to_canonical().is_loopback()) {
+        // Loopback has no congestion, and BBR's pacing timers halve its rate. A sandbox may refuse.
+        let _ = SockRef::from(stream).set_tcp_congestion(b"reno");
+    }
     let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(KEEP_ALIVE_INTERVAL);
     SockRef::from(stream).set_tcp_keepalive(&probes)
 }
@@ -62,13 +67,32 @@ pub(crate) fn nonsense(text: impl Into<String>) -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::task::Poll;
+
     use super::*;
 
+    /// Tokio does not promise that the wake-up outlives the future that arranged it.
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn a_task_that_gives_way_is_polled_again() {
+        let mut polls = 0;
+        let task = tokio::spawn(std::future::poll_fn(move |cx| {
+            polls += 1;
+            give_way(cx);
+            if polls < 100 { Poll::Pending } else { Poll::Ready(polls) }
+        }));
+        assert_eq!(
+            tokio::time::timeout(Duration::from_secs(30), task).await.unwrap().unwrap(),
+            100
+        );
+    }
+
     #[tokio::test]
-    async fn sockets_keep_alive_and_do_not_delay() {
+    async fn sockets_keep_alive_and_neither_delay_nor_pace_on_loopback() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         tune(&stream).unwrap();
         assert!(stream.nodelay().unwrap() && SockRef::from(&stream).keepalive().unwrap());
+        #[cfg(target_os = "linux")]
+        assert!(SockRef::from(&stream).tcp_congestion().unwrap().starts_with(b"reno"));
     }
 }

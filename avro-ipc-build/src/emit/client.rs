@@ -98,7 +98,8 @@ fn passed(ty: &Ty, value: &TokenStream) -> (TokenStream, TokenStream) {
             (quote!(&[#rust]), quote!(__out.array(#value, #encode)))
         }
         Passing::Optional { inner, null_last } => {
-            let (null, first) = (number((*null_last).into()), number((!null_last).into()));
+            let null = if *null_last { codec(inner, "BRANCH_COUNT") } else { quote!(0) };
+            let first = number((!null_last).into());
             let (taken, mut write) = passed(inner, value);
             write = match inner.passing {
                 // The type may be a union, whose branches then follow the null.

@@ -15,8 +15,12 @@ pub(super) fn is_small(record: &Record) -> bool {
     record.fields.len() <= MAX_INLINED_RECORD
 }
 
+fn inlines_fields(record: &Record) -> bool {
+    record.fields.len() <= MAX_INLINED_FIELDS
+}
+
 fn field_method(record: &Record, field: &Field, method: &str) -> TokenStream {
-    if record.fields.len() <= MAX_INLINED_FIELDS {
+    if inlines_fields(record) {
         return codec(&field.ty, method);
     }
     let (method, codec) = (format_ident!("{method}"), field.ty.codec());
@@ -58,29 +62,34 @@ pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream
 /// Statements that read the record by `step`, into one slot for each field.
 pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let slots = slots(record.fields.len());
-    let fields = record.fields.iter().zip(&slots).enumerate().map(|(position, (field, slot))| {
+    let (mut unchanged_arms, mut arms, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, (field, slot)) in record.fields.iter().zip(&slots).enumerate() {
         let (position, name) = (number(position), &field.naming.name);
-        let (resolve, or_default) = (
-            field_method(record, field, "resolve_field"),
-            field_method(record, field, "field_or_default"),
-        );
-        let arm = quote! {
+        let [decode, resolve, or_default] = ["decode_field", "resolve_field", "field_or_default"]
+            .map(|method| field_method(record, field, method));
+        // A field that is a call either way gains nothing by a second arm.
+        if inlines_fields(record) {
+            unchanged_arms.push(quote!(#position => #slot = __avro::Some(#decode(input, #name)?),));
+        }
+        arms.push(quote! {
             __avro::FieldStep::Read { slot: #position, step } => {
                 #resolve(input, &fields, step, &mut #slot, #name)?;
             }
-        };
-        (arm, quote!(#or_default(input, &fields, &mut #slot, #position, #name)?))
-    });
-    let (arms, values): (Vec<_>, Vec<_>) = fields.unzip();
+        });
+        values.push(quote!(#or_default(input, &fields, &mut #slot, #position, #name)?));
+    }
     let count = number(slots.len());
     let value = construct(record, path, values);
     quote! {
         let fields = __avro::Fields::start::<#count>(input, step)?;
         #(let mut #slots = __avro::None;)*
-        for field in fields.written {
-            match *field {
-                #(#arms)*
-                _ => fields.skip(input, field)?,
+        for (position, &slot) in ::std::iter::Iterator::enumerate(fields.unchanged.iter()) {
+            match slot {
+                #(#unchanged_arms)*
+                _ => match fields.written(position) {
+                    #(#arms)*
+                    field => fields.skip(input, field)?,
+                },
             }
         }
         let value = #value;

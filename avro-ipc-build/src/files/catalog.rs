@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use avro_ipc_schema::{Kind, Name, Type};
+use avro_ipc_schema::{Name, Type};
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 
@@ -54,7 +54,7 @@ impl<'a> Catalog<'a> {
             let position = *positions.entry(ty.label()).or_insert(types.len());
             match types.get(position) {
                 None => types.push((ty, input)),
-                Some(&(known, _)) if same_definition(known, ty) => {}
+                Some(&(known, _)) if known.has_same_values(ty) => {}
                 Some(&(_, first)) => {
                     let (name, first, second) =
                         (ty.label(), inputs[first].name(), inputs[input].name());
@@ -146,34 +146,4 @@ fn candidates(name: &Name) -> Vec<String> {
     let full = name.full();
     let starts = full.rmatch_indices('.').map(|(dot, _)| dot + 1).chain([0]);
     starts.map(|start| names::camel(&full[start..])).collect()
-}
-
-/// Whether one Rust type can serve for both. Named types inside them are compared in their own turn.
-fn same_definition(a: Type<'_>, b: Type<'_>) -> bool {
-    a.logical() == b.logical()
-        && a.keyword() == b.keyword()
-        && match (a.kind(), b.kind()) {
-            (Kind::Record(a), Kind::Record(b)) => {
-                a.fields().len() == b.fields().len()
-                    && a.fields().zip(b.fields()).all(|(a, b)| {
-                        a.name() == b.name()
-                            && same_use(a.ty(), b.ty())
-                            && a.encoded_default().ok() == b.encoded_default().ok()
-                    })
-            }
-            (Kind::Union(a), Kind::Union(b)) => {
-                a.branches().len() == b.branches().len()
-                    && a.branches().zip(b.branches()).all(|(a, b)| same_use(a, b))
-            }
-            (Kind::Array(a), Kind::Array(b)) | (Kind::Map(a), Kind::Map(b)) => same_use(a, b),
-            (Kind::Enum(a), Kind::Enum(b)) => {
-                a.symbols().eq(b.symbols()) && a.default() == b.default()
-            }
-            (Kind::Fixed(a), Kind::Fixed(b)) => a == b,
-            _ => true,
-        }
-}
-
-fn same_use(a: Type<'_>, b: Type<'_>) -> bool {
-    a.name() == b.name() && (a.name().is_some() || same_definition(a, b))
 }

@@ -219,12 +219,11 @@ impl<'a> Lowering<'a> {
         let null = union.branches().position(|branch| matches!(branch.kind(), Kind::Null));
         let null = null.filter(|_| union.branches().len() == 2)?;
         let inner = self.ty(union.branch(1 - null)?, place);
-        let passing = Passing::Optional { inner: Box::new(inner.clone()), null_last: null == 1 };
+        let passing = Passing::Optional { inner: Box::new(inner.clone()), null_last: false };
         let mut optional =
             wrap(&inner, &quote!(::std::option::Option), &quote!(NullFirst), passing);
         if null == 1 {
-            let codec = inner.codec();
-            optional.marker = Some(quote!(__avro::NullLast<#codec>));
+            optional.put_null_last();
         }
         Some(optional)
     }

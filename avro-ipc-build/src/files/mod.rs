@@ -34,14 +34,14 @@ pub(crate) enum Input {
 
 impl Input {
     /// The protocol in `document`, or else schemas that between them have all its types.
-    pub(crate) fn all_in(document: &Document, paths: &[&PathBuf]) -> Vec<Self> {
+    pub(crate) fn all_in(document: &Document) -> Vec<Self> {
         if let Some(protocol) = document.protocol() {
             return vec![Self::Protocol(protocol.clone())];
         }
         let roots = document
             .schemas()
             .iter()
-            .zip(paths)
+            .zip(document.files())
             .filter(|(schema, _)| schema.root().name().is_none());
         let stem =
             |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

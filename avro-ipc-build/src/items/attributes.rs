@@ -120,6 +120,11 @@ impl Attributes {
         self.default.as_ref()
     }
 
+    /// Whether the default is written as `Some(...)`.
+    pub(super) fn default_is_some(&self) -> bool {
+        self.default.as_ref().is_some_and(is_some)
+    }
+
     /// An expression for a field's default.
     pub(super) fn field_default(&self) -> Option<TokenStream> {
         self.has("default").then(|| match &self.default {
@@ -160,6 +165,15 @@ impl Attributes {
 
 pub(super) fn is_avro(attribute: &Attribute) -> bool {
     attribute.path().is_ident("avro")
+}
+
+fn is_some(value: &Expr) -> bool {
+    match value {
+        Expr::Group(group) => is_some(&group.expr),
+        Expr::Call(call) => matches!(&*call.func, Expr::Path(called)
+            if called.path.segments.last().is_some_and(|last| last.ident == "Some")),
+        _ => false,
+    }
 }
 
 fn is_name(name: &str) -> bool {

@@ -23,6 +23,10 @@ pub(super) fn record(fields: &Fields, case: Option<Case>, is_error: bool) -> Res
         let attributes =
             Attributes::parse(&field.attrs, "a field", &["alias", "default", "rename", "skip"])?;
         if attributes.has("skip") {
+            if let Some(value) = attributes.default_value() {
+                let advice = "a skipped field is read as its type's `Default`; remove this value";
+                return Err(Error::new_spanned(value, advice));
+            }
             record.skipped.push(Member::Named(ident.clone()));
         } else {
             record.fields.push(self::field(ident, &field.ty, &attributes, case, &mut names)?);
@@ -46,10 +50,15 @@ pub(super) fn field(
     }
     let naming = attributes.naming(ident, case, None)?;
     names.name(&naming.name, ident)?;
+    let mut ty = syntax::lower(ty);
+    // Several Avro libraries take a union's default only from its first branch.
+    if attributes.default_is_some() {
+        ty.put_null_last();
+    }
     Ok(Field {
         naming,
         member: Member::Named(ident.clone()),
-        ty: syntax::lower(ty),
+        ty,
         default: attributes.field_default(),
     })
 }

@@ -13,7 +13,7 @@ use crate::Generator;
 const OPTIONS: &str =
     "`attribute`, `derive`, `include_dir`, `map_namespace`, `map_type` or `serde`";
 
-pub(super) fn expand(input: ParseStream<'_>) -> Result<TokenStream> {
+pub(super) fn expand(input: ParseStream<'_>, warn: impl FnMut(&str)) -> Result<TokenStream> {
     let runtime: Path = input.parse()?;
     input.parse::<Token![,]>()?;
     let first: LitStr = input.fork().parse().map_err(|error| {
@@ -32,6 +32,7 @@ pub(super) fn expand(input: ParseStream<'_>) -> Result<TokenStream> {
     }
     let generated =
         generator.generate_for(&runtime).map_err(|error| Error::new(first.span(), error))?;
+    generated.warnings().iter().map(String::as_str).for_each(warn);
     let files = generated.files().iter().map(|file| {
         let file =
             std::path::absolute(file).map_err(|error| Error::new(Span::call_site(), error))?;

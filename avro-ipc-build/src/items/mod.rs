@@ -8,6 +8,7 @@ mod service;
 mod syntax;
 
 use proc_macro2::TokenStream;
+use syn::parse::{ParseStream, Parser};
 
 /// Expands `#[derive(Avro)]`.
 pub fn derive(item: TokenStream) -> TokenStream {
@@ -22,7 +23,8 @@ pub fn service(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Expands `include_protocol!`, whose input starts with the path of `avro-ipc` and a comma.
-pub fn include(input: TokenStream) -> TokenStream {
-    syn::parse::Parser::parse2(include::expand, input)
-        .unwrap_or_else(syn::Error::into_compile_error)
+/// `warn` gets each of the parser's warnings.
+pub fn include(input: TokenStream, warn: impl FnMut(&str)) -> TokenStream {
+    let expand = |input: ParseStream<'_>| include::expand(input, warn);
+    expand.parse2(input).unwrap_or_else(syn::Error::into_compile_error)
 }

@@ -1,8 +1,9 @@
 //! `avro-ipc load`: many calls of one message, and how fast they were.
 
+mod schedule;
 mod tally;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,14 +11,14 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::task::{JoinSet, LocalSet};
 use tokio::time::Instant;
 
+use self::schedule::{Schedule, Turn};
 use self::tally::Tally;
 use crate::call::{Prepared, Target};
-use crate::connection::duration;
 use crate::console::Console;
 use crate::failure::Outcome;
+use crate::flags::duration;
 use crate::signal;
 
-const DEFAULT_COUNT: u64 = 10_000;
 const PROGRESS_STEPS: u64 = 1000;
 
 /// Call one message many times, and report throughput, errors and latency
@@ -52,19 +53,11 @@ fn rate(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a number from 0.001")
 }
 
-/// The lateness that is made up for, since timers are coarser than the interval between calls.
-const CATCH_UP: Duration = Duration::from_millis(10);
-
 /// What the callers share. They are all on one thread, so a call costs no atomic operation here.
 struct Run {
     call: Prepared,
-    count: u64,
-    duration: Duration,
-    rate: Option<f64>,
+    schedule: Schedule,
     start: Instant,
-    started_calls: Cell<u64>,
-    /// How far a stalled server has pushed the schedule back. Catching up would exceed the rate.
-    slip: Cell<Duration>,
     tally: RefCell<Tally>,
 }
 
@@ -76,16 +69,8 @@ impl Load {
         let interrupted = signal::interruption()?;
         let run = Rc::new(Run {
             call,
-            slip: Cell::default(),
-            count: self.count.unwrap_or(if self.duration.is_some() {
-                u64::MAX
-            } else {
-                DEFAULT_COUNT
-            }),
-            duration: self.duration.unwrap_or(Duration::MAX),
-            rate: self.rate,
+            schedule: Schedule::new(self.count, self.duration, self.rate),
             start: Instant::now(),
-            started_calls: Cell::new(0),
             tally: RefCell::new(Tally::new()),
         });
 
@@ -117,18 +102,11 @@ impl Run {
         let Prepared { client, message, parameters } = &self.call;
         let mut now = Instant::now();
         loop {
-            let number = self.started_calls.get();
             let elapsed = now - self.start;
-            let due = self.rate.map_or(Duration::ZERO, |rate| {
-                let planned = Duration::from_secs_f64(number as f64 / rate);
-                self.slip.set(self.slip.get().max(elapsed.saturating_sub(planned + CATCH_UP)));
-                planned + self.slip.get()
-            });
-            if number >= self.count || elapsed.max(due) >= self.duration {
-                // The last call has a whole interval too, or the report would exceed the rate.
-                return tokio::time::sleep_until(self.start + due.min(self.duration)).await;
-            }
-            self.started_calls.set(number + 1);
+            let due = match self.schedule.take_turn(elapsed) {
+                Turn::CallAt(due) => due,
+                Turn::StopAt(end) => return tokio::time::sleep_until(self.start + end).await,
+            };
             if due > elapsed {
                 tokio::time::sleep_until(self.start + due).await;
                 now = Instant::now();
@@ -149,8 +127,7 @@ impl Run {
         loop {
             tokio::time::sleep(Duration::from_millis(100)).await;
             let calls = self.tally.borrow().calls();
-            let share = (calls as f64 / self.count as f64)
-                .max(self.start.elapsed().div_duration_f64(self.duration));
+            let share = self.schedule.progress(calls, self.start.elapsed());
             bar.set_message(format!("{calls} calls"));
             bar.set_position((share * PROGRESS_STEPS as f64) as u64);
         }

@@ -8,7 +8,7 @@ use avro_ipc::dynamic::Record;
 use avro_ipc::schema::Json;
 use hdrhistogram::Histogram;
 
-use crate::console::{Console, harmless, object};
+use crate::console::{Console, harmless};
 use crate::failure::{Failure, Outcome};
 
 const PERCENTILES: [(&str, f64); 7] = [
@@ -91,22 +91,24 @@ impl Tally {
         let count = |count: u64| Json::Integer(count as i64);
         let millis = |nanos: u64| Json::Float(nanos as f64 / 1e6);
         let errors = self.errors.iter().map(|(kind, (calls, first))| {
-            object([
+            Json::object([
                 ("kind", kind.as_str().into()),
                 ("count", count(*calls)),
                 ("first", first.text.as_str().into()),
             ])
         });
-        let buckets = self
-            .buckets()
-            .into_iter()
-            .map(|(bound, calls)| object([("up_to_ms", millis(bound)), ("count", count(calls))]));
-        object([
+        let buckets = self.buckets().into_iter().map(|(bound, calls)| {
+            Json::object([("up_to_ms", millis(bound)), ("count", count(calls))])
+        });
+        Json::object([
             ("calls", count(self.calls())),
             ("errors", count(self.failed())),
             ("seconds", elapsed.as_secs_f64().into()),
             ("per_second", (self.calls() as f64 / elapsed.as_secs_f64()).into()),
-            ("latency_ms", object(self.percentiles().map(|(name, nanos)| (name, millis(nanos))))),
+            (
+                "latency_ms",
+                Json::object(self.percentiles().map(|(name, nanos)| (name, millis(nanos)))),
+            ),
             ("histogram", Json::Array(buckets.collect())),
             ("error_kinds", Json::Array(errors.collect())),
         ])

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use avro_ipc::dynamic::{DynamicServer, Invocation};
+use avro_ipc::schema::Json;
 use avro_ipc_transports::{Server, ServerTls};
 use tokio::sync::Notify;
 
 use self::replies::ReplyOptions;
 use crate::connection::Connection;
-use crate::console::{Console, metadata_json, object};
+use crate::console::{Console, metadata_json};
 use crate::failure::{Failure, Outcome};
 use crate::input::Encoding;
 use crate::signal;
@@ -121,6 +122,6 @@ fn log(call: &Invocation, encoding: Encoding, console: &Console) -> Outcome {
         entries.push(("metadata", metadata_json(context.metadata().iter())));
     }
     entries.extend(context.peer().address().map(|address| ("peer", address.to_string().into())));
-    console.json(&object(entries), false)?;
+    console.json(&Json::object(entries), false)?;
     console.flush()
 }

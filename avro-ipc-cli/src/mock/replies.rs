@@ -7,10 +7,10 @@ use avro_ipc::SystemError;
 use avro_ipc::dynamic::{HandlerError, Sampler, Value, find_message};
 use avro_ipc::schema::{Message, Protocol};
 
-use crate::connection::key_value;
 use crate::console::Console;
 use crate::container;
 use crate::failure::{Failure, Outcome};
+use crate::flags::key_value;
 use crate::input::{self, Datum, Encoding};
 
 /// After a message's name, marks its reply as a value of its union of errors.

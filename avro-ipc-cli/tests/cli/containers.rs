@@ -135,11 +135,13 @@ fn call_and_mock_take_their_values_from_container_files() {
 }
 
 #[test]
-fn a_record_over_the_default_limits_can_be_read_by_raising_them() {
+fn a_record_over_the_default_limits_is_written_and_read_only_by_raising_them() {
     let scratch = Scratch::new();
     scratch.write("sale.avsc", r#"{"type": "array", "items": "null"}"#);
     let line = format!("[{}null]\n", "null,".repeat(100_000));
-    write(&scratch, "nulls", &[], &line).ok();
+    write(&scratch, "nulls", &[], &line).fails(2, "standard input:1: a reader would refuse");
+    assert!(!scratch.path("nulls").exists());
+    write(&scratch, "nulls", &["--max-empty-items", "200000"], &line).ok();
     scratch.run(&["cat", "nulls"]).fails(2, "max_empty_items");
     scratch.run(&["cat", "nulls", "--max-block-bytes", "1"]).fails(2, "max_block_bytes");
     assert!(scratch.run(&["cat", "nulls", "--max-empty-items", "200000"]).ok() == line);

@@ -11,7 +11,8 @@ use crate::binding::{Encoding, interchangeable};
 use crate::{Error, ErrorKind};
 
 impl<F: Read + Write + Seek, T: Avro> Writer<F, T> {
-    /// Continues `file`, which is open for reading and writing, with its own codec.
+    /// Continues `file`, which is open for reading and writing, with its own codec and the default
+    /// limits.
     ///
     /// It fails, and leaves the file as it was, if the file has another schema than `T`, if the
     /// frame of any block is damaged, or if the last block cannot be read. Schemas that differ only
@@ -45,5 +46,5 @@ fn append<F: Read + Write + Seek, T>(
     let header = last_block.blocks.header;
     let mut file = last_block.blocks.input.into_inner();
     file.seek(SeekFrom::End(0))?;
-    WriteOptions::new().codec(header.codec).resume(file, encoding, header.marker)
+    Writer::start(file, &[], encoding, header.marker, &WriteOptions::new().codec(header.codec))
 }

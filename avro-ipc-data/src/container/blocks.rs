@@ -50,15 +50,11 @@ impl<R: Read> Blocks<R> {
         if self.offset.saturating_sub(MARKER_LEN as u64) >= self.end || self.input.is_at_end()? {
             return Ok(None);
         }
-        let (count, size, limit) =
-            (self.input.size()?, self.input.size()?, self.limits.max_block_bytes);
-        if size > limit as u64 {
-            let cause =
-                format!("its {size} bytes pass the limit of {limit} (Limits::max_block_bytes)");
-            return Err(Error::new(ErrorKind::Limit, cause));
-        }
+        let (count, size) = (self.input.size()?, self.input.size()?);
+        self.limits.check_block(size)?;
         self.input.exactly(size, &mut self.stored)?;
         self.expect_marker()?;
+        let limit = self.limits.max_block_bytes;
         decompress(self.header.codec, &mut self.stored, &mut self.plain, limit)?;
 
         let (len, max_empty) = (self.plain.len(), self.limits.record.max_empty_items);

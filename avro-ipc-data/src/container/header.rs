@@ -55,7 +55,8 @@ impl Header {
         Ok(Self { schema, codec, metadata, marker: input.array()? })
     }
 
-    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, Error> {
+    /// It fails if a reader with these `limits` would.
+    pub(super) fn to_bytes(&self, limits: &Limits) -> Result<Vec<u8>, Error> {
         if let Some(key) = self.metadata.keys().find(|key| key.starts_with(RESERVED_PREFIX)) {
             let cause = format!("the metadata key {key:?} is reserved: it starts with `avro.`");
             return Err(Error::new(ErrorKind::Invalid, cause));
@@ -72,7 +73,9 @@ impl Header {
             Ok(())
         })?;
         out.raw(&self.marker);
-        Ok(out.into_vec())
+        let bytes = out.into_vec();
+        Self::read(&mut Input::new(&bytes[..]), limits).map_err(|e| e.unreadable("the header"))?;
+        Ok(bytes)
     }
 }
 

@@ -19,21 +19,26 @@ mod append;
 mod blocks;
 mod codec;
 mod compression;
+mod density;
 mod header;
 mod input;
+mod options;
 mod reader;
 mod writer;
 
 use avro_ipc::codec::DecodeLimits;
 pub use codec::Codec;
+pub use options::WriteOptions;
 pub use reader::{Reader, Records};
-pub use writer::{WriteOptions, Writer};
+pub use writer::Writer;
+
+use crate::{Error, ErrorKind};
 
 /// The random bytes that follow the header and every block.
 type Marker = [u8; MARKER_LEN];
 const MARKER_LEN: usize = 16;
 
-/// Limits on reading a file.
+/// Limits on reading a file. A writer [keeps to them](WriteOptions::limits) too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// The size of a block, before and after decompression. The default is 64 MiB.
@@ -52,5 +57,16 @@ impl Default for Limits {
             max_header_bytes: 4 << 20,
             record: DecodeLimits::default(),
         }
+    }
+}
+
+impl Limits {
+    fn check_block(&self, size: u64) -> Result<(), Error> {
+        let limit = self.max_block_bytes;
+        if size <= limit as u64 {
+            return Ok(());
+        }
+        let cause = format!("its {size} bytes pass the limit of {limit} (Limits::max_block_bytes)");
+        Err(Error::new(ErrorKind::Limit, cause))
     }
 }

@@ -3,107 +3,21 @@
 use std::fmt;
 use std::io::Write;
 
+use avro_ipc::Avro;
 use avro_ipc::codec::{Encoder, Mark};
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
-use avro_ipc::{Avro, Map};
 
 use super::compression::Compressor;
-use super::header::Header;
-use super::{Codec, MARKER_LEN, Marker};
+use super::density::read_back_from;
+use super::{Limits, Marker, WriteOptions};
 use crate::binding::Encoding;
 use crate::{Error, ErrorKind};
 
 /// Records of zero width never fill a block, and readers limit how many one may hold.
 const MAX_RECORDS_IN_BLOCK: usize = 1 << 16;
-
-/// The settings of a new file.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct WriteOptions {
-    codec: Codec,
-    level: Option<u32>,
-    block_bytes: usize,
-    metadata: Map<Vec<u8>>,
-}
-
-impl Default for WriteOptions {
-    fn default() -> Self {
-        Self { codec: Codec::Null, level: None, block_bytes: 64 * 1024, metadata: Map::new() }
-    }
-}
-
-impl WriteOptions {
-    /// No compression, blocks of 64 KiB, and no metadata.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets how blocks are compressed.
-    pub fn codec(mut self, codec: Codec) -> Self {
-        self.codec = codec;
-        self
-    }
-
-    /// Sets how hard to compress: 0 to 9 for deflate and xz, 1 to 9 for bzip2, 1 to 22 for
-    /// zstandard. The defaults are Java's.
-    pub fn level(mut self, level: u32) -> Self {
-        self.level = Some(level);
-        self
-    }
-
-    /// Sets the size, before compression, at which a block is written.
-    pub fn block_bytes(mut self, bytes: usize) -> Self {
-        self.block_bytes = bytes;
-        self
-    }
-
-    /// Adds an entry to the header. The key must not start with `avro.`.
-    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
-        self.metadata.insert(key.into(), value.into());
-        self
-    }
-
-    /// Writes the header of a file of `T`s to `output`.
-    pub fn typed<W: Write, T: Avro>(self, output: W) -> Result<Writer<W, T>, Error> {
-        self.start(output, Encoding::typed())
-    }
-
-    /// Writes the header of a file of values of `schema` to `output`.
-    pub fn dynamic<W: Write>(self, output: W, schema: &Schema) -> Result<Writer<W, Value>, Error> {
-        self.start(output, Encoding::dynamic(schema))
-    }
-
-    fn start<W: Write, T>(self, output: W, encoding: Encoding<T>) -> Result<Writer<W, T>, Error> {
-        let mut marker = [0; MARKER_LEN];
-        getrandom::fill(&mut marker).map_err(std::io::Error::from)?;
-        let (schema, metadata) = (encoding.schema.clone(), self.metadata.clone());
-        let header = Header { schema, codec: self.codec, metadata, marker }.to_bytes()?;
-        let mut writer = self.resume(output, encoding, marker)?;
-        writer.guarded(|_, output| Ok(output.write_all(&header)?))?;
-        Ok(writer)
-    }
-
-    /// A writer for an `output` that already has its header.
-    pub(super) fn resume<W: Write, T>(
-        &self,
-        output: W,
-        encoding: Encoding<T>,
-        marker: Marker,
-    ) -> Result<Writer<W, T>, Error> {
-        let records = Encoder::new();
-        let block = Block {
-            complete: records.mark(),
-            records,
-            count: 0,
-            compressor: Compressor::new(self.codec, self.level)?,
-            compressed: Vec::new(),
-            frame: Encoder::new(),
-            marker,
-        };
-        Ok(Writer { output: Some(output), encoding, block, block_bytes: self.block_bytes })
-    }
-}
+/// More than the header and trailer that any codec adds to a block.
+const CODEC_OVERHEAD: usize = 1024;
 
 /// Writes records to a container file, one write for each block. End it with
 /// [`finish`](Self::finish).
@@ -119,6 +33,12 @@ pub struct Writer<W: Write, T> {
     encoding: Encoding<T>,
     block: Block,
     block_bytes: usize,
+    max_records: usize,
+    limits: Limits,
+    /// A block shorter than this is within the limit however badly it compresses.
+    safe_bytes: usize,
+    /// The size from which a record may pass the limits on decoding it.
+    read_back_from: usize,
 }
 
 impl<W: Write, T: Avro> Writer<W, T> {
@@ -136,22 +56,86 @@ impl<W: Write> Writer<W, Value> {
 }
 
 impl<W: Write, T> Writer<W, T> {
+    /// Writes `header`, which is empty if `output` has one already.
+    pub(super) fn start(
+        mut output: W,
+        header: &[u8],
+        encoding: Encoding<T>,
+        marker: Marker,
+        options: &WriteOptions,
+    ) -> Result<Self, Error> {
+        let WriteOptions { codec, level, block_bytes, limits, .. } = *options;
+        let mut records = Encoder::new();
+        records.set_max_depth(limits.record.max_depth);
+        let block = Block {
+            complete: records.mark(),
+            records,
+            count: 0,
+            compressor: Compressor::new(codec, level)?,
+            compressed: Vec::new(),
+            frame: Encoder::new(),
+            marker,
+        };
+        output.write_all(header)?;
+
+        let safe_bytes = (limits.max_block_bytes / 2).saturating_sub(CODEC_OVERHEAD);
+        Ok(Self {
+            output: Some(output),
+            block,
+            block_bytes: block_bytes.min(safe_bytes),
+            max_records: MAX_RECORDS_IN_BLOCK.min(limits.record.max_empty_items),
+            limits,
+            safe_bytes,
+            read_back_from: read_back_from(&encoding.schema, &limits.record),
+            encoding,
+        })
+    }
+
     /// The file's schema.
     pub fn schema(&self) -> &Schema {
         &self.encoding.schema
     }
 
-    /// Adds a record. One that does not fit the schema is refused, and leaves no trace.
+    /// Adds a record. One that does not fit the schema, or that a reader would refuse under the
+    /// [limits](WriteOptions::limits), is refused and leaves no trace.
     #[inline]
     pub fn write(&mut self, record: &T) -> Result<(), Error> {
+        let records = &mut self.block.records;
+        records.truncate(self.block.complete);
+        let start = records.len();
+        self.encoding.write(record, records)?;
+        if records.len() - start >= self.read_back_from || records.len() >= self.safe_bytes {
+            self.admit(start)?;
+        }
+
         let block = &mut self.block;
-        block.records.truncate(block.complete);
-        self.encoding.write(record, &mut block.records)?;
         block.complete = block.records.mark();
         block.count += 1;
-        let is_full =
-            block.records.len() >= self.block_bytes || block.count >= MAX_RECORDS_IN_BLOCK;
+        let is_full = block.records.len() >= self.block_bytes || block.count >= self.max_records;
         if is_full || self.output.is_none() { self.guarded(Block::write) } else { Ok(()) }
+    }
+
+    /// Holds the record that follows `start` to the limits. If the block could pass its own, the
+    /// earlier records are written, and this one has a block to itself.
+    #[cold]
+    fn admit(&mut self, start: usize) -> Result<(), Error> {
+        let record = self.block.bytes_from(start);
+        if record.len() >= self.read_back_from {
+            let outcome = self.encoding.read_back(&record, self.limits.record);
+            outcome.map_err(|error| Error::from(error).unreadable("the record"))?;
+        }
+        if self.block.records.len() >= self.safe_bytes {
+            let Block { compressor, compressed, .. } = &mut self.block;
+            let check = |len: usize| {
+                self.limits.check_block(len as u64).map_err(|error| error.unreadable("the record"))
+            };
+            check(record.len())?;
+            check(compressor.compress(&record, compressed)?.len())?;
+            self.guarded(Block::write)?;
+            self.block.clear();
+            self.block.records.raw(&record);
+        }
+        Ok(())
     }
 
     /// Ends the current block, and flushes the output. The file is then whole.
@@ -230,6 +214,15 @@ impl Block {
         self.frame.raw(&self.marker);
         self.clear();
         Ok(self.frame.chunks().try_for_each(|chunk| output.write_all(chunk))?)
+    }
+
+    fn bytes_from(&self, start: usize) -> Vec<u8> {
+        let (mut bytes, mut to_skip) = (Vec::with_capacity(self.records.len() - start), start);
+        for chunk in self.records.chunks() {
+            bytes.extend_from_slice(chunk.get(to_skip..).unwrap_or_default());
+            to_skip = to_skip.saturating_sub(chunk.len());
+        }
+        bytes
     }
 
     fn clear(&mut self) {

@@ -1,48 +1,31 @@
 //! The operations of the REST API, and the caches in front of them.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use avro_ipc::schema::compatibility::Mode;
-use avro_ipc::schema::{Document, Json, Loader, Schema};
+use avro_ipc::schema::{Json, Schema};
 use reqwest::Method;
 
-use super::http::{Http, MAX_ANSWER_BYTES};
-use super::types::{LEVELS, field, list, number, object, text};
+use super::http::Http;
+use super::references::{Parsed, parse_with_references};
+use super::types::{LEVELS, field, list, number, text};
 use super::{ClientBuilder, Definition, Error, Registered, Verdict, Version};
 use crate::cache::Cache;
 
-/// How many schemas one may refer to, directly or not.
-const MAX_REFERENCES: usize = 1000;
-/// Roughly how much more memory a parsed schema takes than its text.
-const PARSED_BYTES_PER_BYTE: usize = 8;
-
 /// A client of one registry. Clones share their connections and caches.
 ///
-/// What cannot change is cached, within bounds: the schema of an id, a numbered version, and the id
-/// that a registration gave. Failures and the latest version are not.
+/// What only a deletion can change is cached, within bounds: the schema of an id, a numbered
+/// version, and the id that a registration gave. Failures and the latest version are not.
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
 struct Shared {
     http: Http,
+    /// Only `/schemas/ids` fills this: a subject may be in a context whose ids mean other schemas.
     schemas: Cache<u32, Parsed>,
-    versions: Cache<(String, u32), Arc<Stored>>,
+    versions: Cache<(String, u32), Registered>,
     registrations: Cache<(String, Definition), u32>,
-}
-
-#[derive(Clone)]
-pub(super) struct Parsed {
-    pub(super) schema: Schema,
-    pub(super) bytes: usize,
-}
-
-/// A version as the registry sends it.
-struct Stored {
-    id: u32,
-    version: u32,
-    definition: Definition,
 }
 
 impl Client {
@@ -73,7 +56,7 @@ impl Client {
         }
         let url = self.0.http.url(["subjects", subject, "versions"])?;
         let answer = self.0.http.send(Method::POST, url, Some(key.1.to_json())).await?;
-        let (id, bytes) = (field(&answer, "id", number)?, key.1.size());
+        let (id, bytes) = (field(&answer, "id", number)?, subject.len() + key.1.size());
         self.0.registrations.insert(key, id, bytes);
         Ok(id)
     }
@@ -86,7 +69,7 @@ impl Client {
     ) -> Result<Registered, Error> {
         let url = self.0.http.url(["subjects", subject])?;
         let answer = self.0.http.send(Method::POST, url, Some(schema.into().to_json())).await?;
-        self.registered(&*self.remember(subject, &answer)?).await
+        self.registered(subject, &answer).await
     }
 
     /// The schema with this id.
@@ -96,7 +79,13 @@ impl Client {
 
     /// One version of `subject`.
     pub async fn version(&self, subject: &str, version: Version) -> Result<Registered, Error> {
-        self.registered(&*self.stored(subject, version, false).await?).await
+        if let Version::Number(number) = version
+            && let Some(registered) = self.0.versions.get(&(subject.to_owned(), number))
+        {
+            return Ok(registered);
+        }
+        let url = self.0.http.url(["subjects", subject, "versions", &version.to_string()])?;
+        self.registered(subject, &self.0.http.get(url).await?).await
     }
 
     /// The names of all subjects.
@@ -109,7 +98,8 @@ impl Client {
         list(&self.0.http.get(self.0.http.url(["subjects", subject, "versions"])?).await?, number)
     }
 
-    /// Asks whether a schema is compatible with a version of `subject`, by the subject's setting.
+    /// Asks whether a schema is compatible with one version of `subject`, by the subject's setting.
+    /// Earlier versions are not tested, even if the setting is transitive.
     pub async fn test_compatibility(
         &self,
         subject: &str,
@@ -144,7 +134,7 @@ impl Client {
     ) -> Result<(), Error> {
         let (name, _) = LEVELS.iter().find(|level| level.1 == mode).expect("every mode has a name");
         let url = self.0.http.url(["config"].into_iter().chain(subject))?;
-        let body = object([("compatibility", (*name).into())]);
+        let body = Json::object([("compatibility", (*name).into())]);
         self.0.http.send(Method::PUT, url, Some(body)).await.map(drop)
     }
 
@@ -153,71 +143,18 @@ impl Client {
             return Ok(parsed);
         }
         let answer = self.0.http.get(self.0.http.url(["schemas", "ids", &id.to_string()])?).await?;
-        self.parse(id, &Definition::from_json(&answer)?).await
-    }
-
-    async fn registered(&self, stored: &Stored) -> Result<Registered, Error> {
-        let parsed = match self.0.schemas.get(&stored.id) {
-            Some(parsed) => parsed,
-            None => self.parse(stored.id, &stored.definition).await?,
-        };
-        Ok(Registered { id: stored.id, version: stored.version, schema: parsed.schema })
-    }
-
-    async fn stored(
-        &self,
-        subject: &str,
-        version: Version,
-        or_deleted: bool,
-    ) -> Result<Arc<Stored>, Error> {
-        if let Version::Number(number) = version
-            && let Some(stored) = self.0.versions.get(&(subject.to_owned(), number))
-        {
-            return Ok(stored);
-        }
-        let mut url = self.0.http.url(["subjects", subject, "versions", &version.to_string()])?;
-        if or_deleted {
-            // Old messages still need a referenced schema after it has been soft-deleted.
-            url.query_pairs_mut().append_pair("deleted", "true");
-        }
-        self.remember(subject, &self.0.http.get(url).await?)
-    }
-
-    fn remember(&self, subject: &str, answer: &Json) -> Result<Arc<Stored>, Error> {
-        let (id, version) = (field(answer, "id", number)?, field(answer, "version", number)?);
-        let stored = Arc::new(Stored { id, version, definition: Definition::from_json(answer)? });
-        let bytes = subject.len() + stored.definition.size();
-        self.0.versions.insert((subject.to_owned(), version), stored.clone(), bytes);
-        Ok(stored)
-    }
-
-    /// Fetches all that `definition` refers to, each once, and parses them together.
-    async fn parse(&self, id: u32, definition: &Definition) -> Result<Parsed, Error> {
-        let (mut pending, mut seen) = (definition.references.clone(), HashSet::new());
-        let (mut used, mut bytes) = (Vec::new(), definition.size());
-        while let Some(reference) = pending.pop() {
-            if seen.insert((reference.subject.clone(), reference.version)) {
-                let stored = self
-                    .stored(&reference.subject, Version::Number(reference.version), true)
-                    .await?;
-                pending.extend_from_slice(&stored.definition.references);
-                bytes += stored.definition.size();
-                used.push(stored);
-            }
-            if used.len() > MAX_REFERENCES || bytes > MAX_ANSWER_BYTES {
-                let limits = format!("{MAX_REFERENCES} schemas or {MAX_ANSWER_BYTES} bytes");
-                return Err(Error::bad_answer(format_args!("refers to more than {limits}")));
-            }
-        }
-
-        let texts = used.iter().map(|stored| &stored.definition).chain([definition]);
-        let document = Loader::new().parse_all_json(texts.map(|definition| &*definition.text));
-        let schema = document.and_then(Document::into_schema).map_err(|error| {
-            Error::bad_answer(format_args!("for the id {id} is no valid schema: {error:#}"))
-        })?;
-        let parsed = Parsed { schema, bytes: bytes * PARSED_BYTES_PER_BYTE };
+        let parsed = parse_with_references(&self.0.http, id, "", &answer).await?;
         self.0.schemas.insert(id, parsed.clone(), parsed.bytes);
         Ok(parsed)
+    }
+
+    async fn registered(&self, subject: &str, answer: &Json) -> Result<Registered, Error> {
+        let (id, version) = (field(answer, "id", number)?, field(answer, "version", number)?);
+        let parsed = parse_with_references(&self.0.http, id, subject, answer).await?;
+        let (key, bytes) = ((subject.to_owned(), version), subject.len() + parsed.bytes);
+        let registered = Registered { id, version, schema: parsed.schema };
+        self.0.versions.insert(key, registered.clone(), bytes);
+        Ok(registered)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 
 use avro_ipc::schema::Json;
 
+use super::http::MAX_ANSWER_BYTES;
 use crate::error::excerpt;
 
 /// Why a request to the registry failed. Its text holds the whole cause, and no credentials.
@@ -27,7 +28,7 @@ pub enum ErrorKind {
     SchemaNotFound,
     /// 40408: the subject has no compatibility setting of its own.
     CompatibilityNotSet,
-    /// 409: the schema breaks the subject's compatibility setting.
+    /// 409 and 40901: the schema breaks the subject's compatibility setting.
     IncompatibleSchema,
     /// 42201.
     InvalidSchema,
@@ -64,6 +65,10 @@ impl Error {
         Self::new(ErrorKind::BadAnswer, format_args!("the registry's answer {cause}"))
     }
 
+    pub(super) fn too_large() -> Self {
+        Self::bad_answer(format_args!("passes {MAX_ANSWER_BYTES} bytes"))
+    }
+
     pub(super) fn refusal(status: u16, body: &[u8]) -> Self {
         let json =
             str::from_utf8(body).ok().and_then(|text| Json::parse(text).ok()).unwrap_or_default();
@@ -77,6 +82,8 @@ impl Error {
             (Some(42201), _) => ErrorKind::InvalidSchema,
             (Some(42202), _) => ErrorKind::InvalidVersion,
             (Some(42203), _) => ErrorKind::InvalidCompatibility,
+            // Conflicts that are not about compatibility.
+            (Some(40902..=40999), _) => ErrorKind::Refused,
             (_, 409) => ErrorKind::IncompatibleSchema,
             (_, 401) => ErrorKind::Unauthorized,
             (_, 403) => ErrorKind::Forbidden,

@@ -1,6 +1,7 @@
 //! One request and its JSON answer.
 
 use avro_ipc::schema::Json;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Method, Url};
 
@@ -8,6 +9,10 @@ use super::{Error, ErrorKind};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 pub(super) const MAX_ANSWER_BYTES: usize = 16 << 20;
+/// `Url` alone would leave `;`, at which the registry cuts a segment short, and `[`, `]` and `|`,
+/// which Java's URIs do not allow.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
 
 pub(super) enum Credentials {
     None,
@@ -24,15 +29,18 @@ pub(super) struct Http {
 impl Http {
     /// The URL of a resource. Each segment is escaped, so a subject may hold any characters.
     pub(super) fn url<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Result<Url, Error> {
-        let mut url = self.base.clone();
+        let mut escaped = self.base.path().trim_end_matches('/').to_owned();
         for segment in path {
-            // The URL parser would drop these, and with them change which resource is meant.
+            // These would mean another resource, and the registry allows no control characters.
             if matches!(segment, "" | "." | "..") || segment.contains(char::is_control) {
                 let cause = format!("{segment:?} cannot be the name of a subject");
                 return Err(Error::new(ErrorKind::Invalid, cause));
             }
-            url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().push(segment);
+            escaped.push('/');
+            escaped.extend(utf8_percent_encode(segment, ESCAPED));
         }
+        let mut url = self.base.clone();
+        url.set_path(&escaped);
         Ok(url)
     }
 
@@ -61,7 +69,7 @@ impl Http {
         while let Some(chunk) = response.chunk().await.map_err(|error| self.failure(error))? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_ANSWER_BYTES {
-                return Err(Error::bad_answer(format_args!("passes {MAX_ANSWER_BYTES} bytes")));
+                return Err(Error::too_large());
             }
         }
         if !response.status().is_success() {

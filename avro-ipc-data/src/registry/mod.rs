@@ -15,6 +15,7 @@ mod client;
 mod error;
 mod http;
 mod kafka;
+mod references;
 mod settings;
 mod types;
 

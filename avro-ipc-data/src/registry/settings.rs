@@ -76,13 +76,19 @@ impl ClientBuilder {
 
     /// Makes the client. It connects when it is first used.
     pub fn build(self) -> Result<Client, Error> {
-        let base = Url::parse(&self.url).map_err(|error| invalid("the registry's URL", error))?;
+        let mut base =
+            Url::parse(&self.url).map_err(|error| invalid("the registry's URL", error))?;
         let uses_tls = base.scheme() == "https";
         if !uses_tls && base.scheme() != "http" {
             return Err(invalid("the registry's URL", "it must start with http:// or https://"));
         }
         if !uses_tls && (self.ca_file.is_some() || self.identity_files.is_some()) {
             return Err(invalid("the registry's URL", "TLS settings need https://"));
+        }
+        if !matches!(self.credentials, Credentials::None) {
+            // Those in the URL would be sent too, in a second `Authorization` header.
+            let cleared = base.set_username("").and(base.set_password(None));
+            cleared.expect("an HTTP URL has a host");
         }
         // Credentials go to the address that was given, and nowhere else.
         let client = reqwest::Client::builder()

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use avro_ipc::schema::compatibility::Mode;
-use avro_ipc::schema::json::Object;
 use avro_ipc::schema::{Json, Schema};
 
 use super::Error;
@@ -30,6 +29,7 @@ pub struct Reference {
 
 /// One version of a subject.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Registered {
     /// The id that messages carry.
     pub id: u32,
@@ -50,8 +50,9 @@ pub enum Version {
 
 /// The registry's judgement of a schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Verdict {
-    /// Whether the subject's compatibility setting allows it.
+    /// Whether the subject's compatibility setting allows it beside the version that was named.
     pub is_compatible: bool,
     /// Why not, if the registry says.
     pub messages: Vec<String>,
@@ -76,9 +77,9 @@ impl Definition {
     pub(super) fn to_json(&self) -> Json {
         let references = self.references.iter().map(|Reference { name, subject, version }| {
             let (name, subject) = (name.as_str().into(), subject.as_str().into());
-            object([("name", name), ("subject", subject), ("version", (*version).into())])
+            Json::object([("name", name), ("subject", subject), ("version", (*version).into())])
         });
-        object([
+        Json::object([
             ("schema", self.text.as_str().into()),
             ("references", Json::Array(references.collect())),
         ])
@@ -118,10 +119,6 @@ pub(super) const LEVELS: [(&str, Option<Mode>); 7] = [
     ("FORWARD_TRANSITIVE", Some(Mode::ForwardTransitive)),
     ("FULL_TRANSITIVE", Some(Mode::FullTransitive)),
 ];
-
-pub(super) fn object<const N: usize>(entries: [(&str, Json); N]) -> Json {
-    Object::from(entries.map(|(key, value)| (key.to_owned(), value))).into()
-}
 
 pub(super) fn field<T>(
     json: &Json,

@@ -3,6 +3,7 @@
 mod container;
 mod corpus;
 mod damage;
+mod limits;
 mod message;
 #[cfg(feature = "registry")]
 mod registry;

@@ -1,6 +1,7 @@
 //! What the client sends, what it caches, and how it takes answers that no sound registry gives.
 //! `interop-tests` runs it against a real one.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -73,6 +74,28 @@ async fn credentials_are_sent_and_a_subject_stays_one_segment() {
 }
 
 #[tokio::test]
+async fn a_subject_is_escaped_as_a_java_server_needs() {
+    let (url, requests) = canned(|_| (200, "[1]".into())).await;
+    Client::new(&url).unwrap().versions(":.eu:a-b_c;v=[1|é]").await.unwrap();
+    let expected = "GET /subjects/:.eu:a-b_c%3Bv%3D%5B1%7C%C3%A9%5D/versions ";
+    assert_says(&requests.lock().unwrap()[0], expected);
+}
+
+#[tokio::test]
+async fn credentials_in_the_url_are_sent_unless_others_are_set() {
+    let (url, requests) = canned(|_| (200, "[]".into())).await;
+    let builder = || Client::builder(&url.replace("//", "//me:pw@"));
+    for (builder, sent) in
+        [(builder(), "Basic bWU6cHc="), (builder().bearer_token("t"), "Bearer t")]
+    {
+        builder.build().unwrap().subjects().await.unwrap();
+        let request = requests.lock().unwrap().pop().unwrap();
+        let headers = request.lines().filter_map(|line| line.strip_prefix("authorization: "));
+        assert_eq!(headers.collect::<Vec<_>>(), [sent]);
+    }
+}
+
+#[tokio::test]
 async fn refusals_and_bad_answers_have_their_kinds() {
     for (status, body, kind, cause) in [
         (
@@ -82,6 +105,9 @@ async fn refusals_and_bad_answers_have_their_kinds() {
             r"40403: no\u{1b}",
         ),
         (422, "{'error_code':42202}", ErrorKind::InvalidVersion, "42202"),
+        (409, "{'error_code':409}", ErrorKind::IncompatibleSchema, "409"),
+        (409, "{'error_code':40901}", ErrorKind::IncompatibleSchema, "40901"),
+        (409, "{'error_code':40908}", ErrorKind::Refused, "40908"),
         (403, "{'error_code':40301}", ErrorKind::Forbidden, "40301"),
         (502, "<html>Bad Gateway", ErrorKind::Unavailable, "502: <html>Bad Gateway"),
         (307, "", ErrorKind::Refused, "307"),
@@ -110,7 +136,8 @@ async fn references_may_form_a_cycle_but_must_end() {
                 path
             };
             let version: u32 = path.rsplit('/').next().unwrap().parse().unwrap();
-            let references = format!("[{{'name':'n','subject':'s','version':{}}}]", version + step);
+            let references =
+                format!("[{{'name':'n{0}','subject':'s','version':{0}}}]", version + step);
             (
                 200,
                 AN_INT
@@ -126,6 +153,90 @@ async fn references_may_form_a_cycle_but_must_end() {
             assert_says(outcome.unwrap_err(), "more than 1000 schemas");
         }
     }
+}
+
+/// An answer with the id 7. Each reference is to a subject of the type's own name.
+fn stored(subject: &str, schema: &str, references: &[(&str, u32)]) -> (u16, String) {
+    let references = references.iter().map(|(name, version)| {
+        format!("{{'name':'{name}','subject':'{name}','version':{version}}}")
+    });
+    let (schema, references) = (schema.replace('\'', r"\'"), Vec::from_iter(references).join(","));
+    let entries = format!("'subject':'{subject}','schema':'{schema}','references':[{references}]");
+    (200, format!("{{'id':7,'version':1,{entries}}}"))
+}
+
+fn key(size: u32) -> String {
+    format!("{{'type':'fixed','name':'Key','size':{size}}}")
+}
+
+fn not_found() -> (u16, String) {
+    (404, "{'error_code':40402}".into())
+}
+
+#[tokio::test]
+async fn of_two_versions_of_a_name_the_first_in_depth_is_taken() {
+    let lock = |key: &str| {
+        format!("{{'type':'record','name':'Lock','fields':[{{'name':'key','type':{key}}}]}}")
+    };
+    let (url, _) = canned(move |path| match path {
+        "/schemas/ids/1" => stored("", "'Lock'", &[("Lock", 1), ("Key", 2)]),
+        "/schemas/ids/2" => stored("", "'Lock'", &[("Key", 2), ("Lock", 1)]),
+        "/subjects/Lock/versions/1?deleted=true" => stored("Lock", &lock("'Key'"), &[("Key", 1)]),
+        "/subjects/Key/versions/1?deleted=true" => stored("Key", &key(1), &[]),
+        "/subjects/Key/versions/2?deleted=true" => stored("Key", &key(2), &[]),
+        _ => not_found(),
+    })
+    .await;
+    let client = Client::new(&url).unwrap();
+    for id in [1, 2] {
+        assert_eq!(client.schema(id).await.unwrap(), schema(&lock(&key(id))));
+    }
+}
+
+#[tokio::test]
+async fn a_context_has_its_own_ids_and_references() {
+    let (url, _) = canned(|path| match path {
+        "/schemas/ids/7" => stored("", "'int'", &[]),
+        "/subjects/doors/versions/1" => stored(":.eu:doors", "'Key'", &[("Key", 1)]),
+        "/subjects/:.eu:Key/versions/1?deleted=true" => stored(":.eu:Key", &key(2), &[]),
+        "/subjects/Key/versions/1?deleted=true" => stored("Key", &key(1), &[]),
+        _ => not_found(),
+    })
+    .await;
+    for id_comes_first in [false, true] {
+        let client = Client::new(&url).unwrap();
+        if id_comes_first {
+            client.schema(7).await.unwrap();
+        }
+        let doors = client.version("doors", Version::Number(1)).await.unwrap();
+        assert_eq!((doors.id, doors.schema), (7, schema(&key(2))));
+        assert_eq!(client.schema(7).await.unwrap(), schema("'int'"));
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_reference_is_not_taken_for_a_live_version_or_for_its_successor() {
+    let lives = AtomicU32::new(1);
+    let (url, _) = canned(move |path| match path {
+        "/schemas/ids/1" | "/schemas/ids/2" => stored("", "'Key'", &[("Key", 1)]),
+        "/subjects/Key/versions/1?deleted=true" => {
+            stored("Key", &key(lives.fetch_add(1, Ordering::Relaxed)), &[])
+        }
+        _ => not_found(),
+    })
+    .await;
+    let client = Client::new(&url).unwrap();
+    assert_eq!(client.schema(1).await.unwrap(), schema(&key(1)));
+    let deleted = client.version("Key", Version::Number(1)).await.unwrap_err();
+    assert_eq!(deleted.kind(), ErrorKind::VersionNotFound);
+    assert_eq!(client.schema(2).await.unwrap(), schema(&key(2)));
+}
+
+#[tokio::test]
+async fn a_context_cannot_multiply_the_size_of_an_answer() {
+    let subject = format!(":.{}:s", "c".repeat(20_000));
+    let (url, _) = canned(move |_| stored(&subject, "'int'", &[("Key", 1); 1000])).await;
+    assert_says(Client::new(&url).unwrap().schema(1).await.unwrap_err(), "passes 16777216 bytes");
 }
 
 #[tokio::test]

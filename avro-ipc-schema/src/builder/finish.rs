@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 
-use super::link::Targets;
+use super::link::{Targets, check_repeats};
 use super::rules::check_free_name;
 use super::{Builder, MAX_WARNINGS, MessageDef, Owner, ProtocolDef};
 use crate::error::{Fault, Span, quote};
@@ -55,6 +55,7 @@ impl Builder {
         measure(&mut self.nodes);
 
         let arena = Arc::new(Arena { nodes: self.nodes });
+        check_repeats(&arena, &self.definitions, &targets)?;
         let mut types = self.definitions;
         types.retain(|id| targets[id.index()] == Some(*id));
         Ok(Finished {

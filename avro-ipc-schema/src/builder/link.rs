@@ -1,9 +1,11 @@
 //! Binds references to their definitions, and merges definitions that are repeated.
 
+use std::sync::Arc;
+
 use super::Builder;
 use crate::error::{Fault, Span, quote};
-use crate::model::{FieldNode, Node, Shape};
-use crate::{Name, TypeId};
+use crate::model::Arena;
+use crate::{Name, Type, TypeId};
 
 /// A use of a name that is looked up once every definition is known.
 #[derive(PartialEq, Eq, Hash)]
@@ -24,8 +26,7 @@ impl Builder {
         namespace: Option<&str>,
         at: Span,
     ) -> Result<TypeId, Fault> {
-        let reference =
-            Reference { name: self.qualify(name, namespace, at)?, is_bare: !name.contains('.') };
+        let reference = self.written(name, namespace, at)?;
         Ok(self.look_up(&reference).unwrap_or_else(|| self.postpone(reference, at)))
     }
 
@@ -37,9 +38,12 @@ impl Builder {
         namespace: Option<&str>,
         at: Span,
     ) -> Result<TypeId, Fault> {
-        let reference =
-            Reference { name: self.qualify(name, namespace, at)?, is_bare: !name.contains('.') };
+        let reference = self.written(name, namespace, at)?;
         Ok(self.postpone(reference, at))
+    }
+
+    fn written(&mut self, name: &str, space: Option<&str>, at: Span) -> Result<Reference, Fault> {
+        Ok(Reference { name: self.qualify(name, space, at)?, is_bare: !name.contains('.') })
     }
 
     fn postpone(&mut self, reference: Reference, at: Span) -> TypeId {
@@ -73,14 +77,6 @@ impl Builder {
         for node in &mut self.nodes {
             node.shape.replace_children(|id| targets[id.index()].unwrap_or(id));
         }
-
-        for &id in &self.definitions {
-            let first = targets[id.index()].unwrap_or(id);
-            if first != id && !self.same_definition(first, id) {
-                let cause = format!("{} is defined twice, differently", quote(self.label(id)));
-                return Err(self.nodes[id.index()].at.fault(cause));
-            }
-        }
         Ok(targets)
     }
 
@@ -93,44 +89,21 @@ impl Builder {
         };
         self.nodes[id.index()].at.fault(format!("undefined type {}{hint}", quote(name.full())))
     }
+}
 
-    /// Whether two definitions are equal in all but documentation and aliases, as Java has it.
-    fn same_definition(&self, first: TypeId, second: TypeId) -> bool {
-        let mut pending = vec![(first, second)];
-        while let Some((a, b)) = pending.pop() {
-            let (a, b) = (&self.nodes[a.index()], &self.nodes[b.index()]);
-            if !same_but_for_children(a, b) {
-                return false;
-            }
-            for (a, b) in a.shape.children().zip(b.shape.children()).filter(|(a, b)| a != b) {
-                if self.nodes[a.index()].named.is_some() || self.nodes[b.index()].named.is_some() {
-                    return false;
-                }
-                pending.push((a, b));
-            }
+/// Refuses a definition that differs from the first of its name.
+pub(super) fn check_repeats(
+    arena: &Arc<Arena>,
+    definitions: &[TypeId],
+    targets: &Targets,
+) -> Result<(), Fault> {
+    for &id in definitions {
+        let ty = Type { arena, id };
+        let first = ty.sibling(targets[id.index()].unwrap_or(id));
+        if !first.is(ty) && !first.is_written_like(ty) {
+            let cause = format!("{} is defined twice, differently", quote(ty.label()));
+            return Err(ty.node().at.fault(cause));
         }
-        true
     }
-}
-
-fn same_but_for_children(a: &Node, b: &Node) -> bool {
-    let same_shape = match (&a.shape, &b.shape) {
-        (Shape::Fixed(a), Shape::Fixed(b)) => a == b,
-        (Shape::Union(a), Shape::Union(b)) => a.len() == b.len(),
-        (Shape::Enum(a), Shape::Enum(b)) => {
-            a.default == b.default && a.symbols.iter().eq(&b.symbols)
-        }
-        (Shape::Record(a), Shape::Record(b)) => {
-            a.fields.len() == b.fields.len() && a.fields.iter().zip(&b.fields).all(same_field)
-        }
-        _ => true,
-    };
-    same_shape && a.shape.keyword() == b.shape.keyword() && a.props == b.props
-}
-
-fn same_field((a, b): (&FieldNode, &FieldNode)) -> bool {
-    // Printed, a default of NaN equals itself.
-    let printed = |field: &FieldNode| field.default.as_ref().map(ToString::to_string);
-    (&a.name, a.order, &a.props) == (&b.name, b.order, &b.props)
-        && (a.default == b.default || printed(a) == printed(b))
+    Ok(())
 }

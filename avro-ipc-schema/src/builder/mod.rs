@@ -186,11 +186,13 @@ impl Builder {
     }
 
     /// The full name of a named type, or else its keyword.
+    #[doc(hidden)]
     pub fn label(&self, ty: TypeId) -> &str {
         self.nodes[ty.index()].label()
     }
 
     /// The branches of `ty`, if it is a union.
+    #[doc(hidden)]
     pub fn branches(&self, ty: TypeId) -> Option<&[TypeId]> {
         if let Shape::Union(branches) = &self.nodes[ty.index()].shape {
             Some(branches)

@@ -42,6 +42,10 @@ pub enum Json {
 }
 
 impl Json {
+    /// An object of these entries, in order.
+    pub fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Json)>) -> Json {
+        Json::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
     /// Reads one value, which may nest [`DEFAULT_MAX_DEPTH`] deep. Nothing may follow it.
     pub fn parse(text: &str) -> Result<Json, ParseError> {
         Self::parse_with_depth(text, DEFAULT_MAX_DEPTH)
@@ -106,18 +110,6 @@ impl Json {
     /// The entries of an object.
     pub fn as_object(&self) -> Option<&Object> {
         if let Json::Object(entries) = self { Some(entries) } else { None }
-    }
-
-    /// What kind of value this is, for messages: "null", "a number", "an array" and so on.
-    pub fn kind_name(&self) -> &'static str {
-        match self {
-            Json::Null => "null",
-            Json::Bool(_) => "a boolean",
-            Json::Integer(_) | Json::BigInteger(_) | Json::Float(_) => "a number",
-            Json::String(_) => "a string",
-            Json::Array(_) => "an array",
-            Json::Object(_) => "an object",
-        }
     }
 }
 

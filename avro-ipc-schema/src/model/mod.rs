@@ -4,6 +4,7 @@ mod logical;
 mod name;
 mod node;
 mod protocol;
+mod sameness;
 mod schema;
 mod views;
 

@@ -41,6 +41,7 @@ impl Protocol {
     /// Parses what [`text`](Self::text) once returned, and keeps it as the protocol's text.
     ///
     /// Printing a parsed text can reorder its types. This way the MD5 stays the same.
+    #[doc(hidden)]
     pub fn parse_verbatim(text: &str) -> Result<Protocol, ParseError> {
         let protocol = Self::parse(text)?;
         protocol.0.text.get_or_init(|| text.into());

@@ -119,6 +119,10 @@ impl<'a> Type<'a> {
         Type { arena: self.arena, id }
     }
 
+    pub(super) fn children(self) -> impl Iterator<Item = Type<'a>> {
+        self.node().shape.children().map(move |id| self.sibling(id))
+    }
+
     /// What the type is, with its parts.
     #[inline]
     pub fn kind(self) -> Kind<'a> {

@@ -75,6 +75,7 @@ impl<'a> Field<'a> {
     ///
     /// The error says why there is none: the field has no default, or one that does not fit its
     /// type, or one that expands past the limits.
+    #[doc(hidden)]
     pub fn encoded_default(self) -> Result<Vec<u8>, Mismatch> {
         DefaultEncoder::new().encode(self)
     }

@@ -1,4 +1,6 @@
 //! Schema resolution, compiled once for each pair of a writer's and a reader's schema.
+//!
+//! Only [`Plan`] and [`Step`] are a public interface. The rest is for the decoders of `avro-ipc`.
 
 mod branches;
 mod budget;
@@ -36,7 +38,7 @@ impl Plan {
     /// Plans the resolution. What cannot be resolved becomes a step that fails if data reaches it.
     ///
     /// The work is bounded by the size of the two schemas. A pair that needs more gets a plan whose
-    /// only step fails with [`Mismatch::is_limit`].
+    /// only step fails, and names that limit.
     pub fn new(writer: &Schema, reader: &Schema) -> Plan {
         let mut draft = Draft::new(writer.root(), reader.root());
         let unmatched_branches = std::mem::take(&mut draft.unmatched_branches);
@@ -71,12 +73,14 @@ impl Plan {
     }
 
     /// For a writer's union at the root, whether a branch of the reader was chosen for this one.
+    #[doc(hidden)]
     pub fn matches_branch(&self, writer_index: usize) -> bool {
         self.0.writer.root().as_union().is_some_and(|union| union.branch(writer_index).is_some())
             && self.0.unmatched_branches.binary_search(&writer_index).is_err()
     }
 
     /// Roughly how many bytes the plan holds, the two schemas aside.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.0.size
     }

@@ -39,7 +39,9 @@ impl<'a> Planner<'a> {
             }
         }
         let is_alike = in_place.len() == fields.len() && in_place.len() == is_filled.len();
-        let action = Action::Record { fields: fields.into(), defaults: defaults.into() };
+        // Which fields are unchanged is known only once the whole plan is simplified.
+        let (fields, unchanged, defaults) = (fields.into(), Box::default(), defaults.into());
+        let action = Action::Record { fields, unchanged, defaults };
         (action, is_alike.then_some(in_place))
     }
 

@@ -49,12 +49,13 @@ fn renumber(action: &mut Action, update: impl Fn(&mut StepId)) {
             update(step);
         }
         Action::WriterUnion(branches) => branches.iter_mut().for_each(update),
-        Action::Record { fields, .. } => {
-            for field in fields {
+        Action::Record { fields, unchanged, .. } => {
+            for field in &mut *fields {
                 if let FieldStep::Read { step, .. } = field {
                     update(step);
                 }
             }
+            *unchanged = fields.iter().map(|field| field.unchanged_slot()).collect();
         }
         _ => {}
     }

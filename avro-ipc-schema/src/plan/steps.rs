@@ -15,8 +15,8 @@ pub(crate) struct Tables {
 impl Tables {
     pub(crate) fn size(&self) -> usize {
         let actions = self.actions.iter().map(|action| match action {
-            Action::Record { fields, defaults } => {
-                size_of_val(&**fields) + size_of_val(&**defaults)
+            Action::Record { fields, unchanged, defaults } => {
+                size_of_val(&**fields) + unchanged.len() + size_of_val(&**defaults)
             }
             Action::Enum(symbols) => {
                 let failures = symbols.iter().filter_map(|symbol| symbol.as_ref().err());
@@ -45,18 +45,21 @@ pub struct Step<'p> {
 
 impl<'p> Step<'p> {
     /// What to do.
+    #[doc(hidden)]
     #[inline]
     pub fn action(self) -> &'p Action {
         self.action
     }
 
     /// Another step of the same plan.
+    #[doc(hidden)]
     #[inline]
     pub fn step(self, id: StepId) -> Step<'p> {
         Step { tables: self.tables, action: &self.tables.actions[id.0 as usize] }
     }
 
     /// A skip of the same plan.
+    #[doc(hidden)]
     #[inline]
     pub fn skip(self, id: SkipId) -> &'p Skip {
         &self.tables.skips[id.0 as usize]
@@ -108,10 +111,12 @@ pub enum Action {
     FromLong,
     /// The reader is a `double`: read a `float` and convert it.
     FromFloat,
-    /// The reader is a record. Together the two lists fill each of its fields exactly once.
+    /// The reader is a record. Together `fields` and `defaults` fill each of its fields exactly once.
     Record {
         /// The writer's fields, in order.
         fields: Box<[FieldStep]>,
+        /// [`FieldStep::unchanged_slot`] of each, so that one comparison sends most on their way.
+        unchanged: Box<[u8]>,
         /// The reader's fields that the writer lacks.
         defaults: Box<[FieldDefault]>,
     },
@@ -152,6 +157,16 @@ pub enum FieldStep {
     },
     /// The reader lacks it. Dropped fields of zero width are not listed.
     Skip(SkipId),
+}
+
+impl FieldStep {
+    /// The slot, if the field is decoded straight into one of the first 255. Otherwise `u8::MAX`.
+    pub const fn unchanged_slot(self) -> u8 {
+        match self {
+            Self::Read { slot: slot @ ..255, step: StepId::SAME } => slot as u8,
+            _ => u8::MAX,
+        }
+    }
 }
 
 /// The value of a field that the writer lacks.

@@ -1,6 +1,9 @@
 //! Schemas and protocols that are made from code.
 
-use avro_ipc_schema::{Builder, FieldDef, Logical, MessageDef, NamedDef, ProtocolDef, TypeId};
+use avro_ipc_schema::json::Object;
+use avro_ipc_schema::{
+    Builder, FieldDef, Logical, MessageDef, NamedDef, Order, ProtocolDef, TypeId,
+};
 
 use crate::{assert_says, json, record, schema};
 
@@ -21,6 +24,20 @@ fn a_built_protocol_prints_like_a_parsed_one() {
         {'type':'int','logicalType':'date'}},'default':[],'aliases':['dates']}],\
         'response':'long','errors':['Busy']},\
         'wave':{'request':[],'response':'null','one-way':true}}}";
+    assert_eq!(built.unwrap().text(), json(expected));
+}
+
+#[test]
+fn everything_that_is_built_can_have_properties() {
+    let mut builder = Builder::new();
+    let own = Object::from([("logicalType".to_owned(), "colour".into())]);
+    let field = FieldDef::new("a", builder.with_props(TypeId::INT, own));
+    let field = field.order(Order::Ignore).prop("f", 1);
+    builder.named("R", "", |_| NamedDef::record([field]).prop("r", 2));
+    let built = builder.finish_protocol(ProtocolDef::new("P").prop("p", 3));
+    let expected = "{'protocol':'P','p':3,'types':[{'type':'record','name':'R','fields':[\
+        {'name':'a','type':{'type':'int','logicalType':'colour'},'order':'ignore','f':1}],'r':2}],\
+        'messages':{}}";
     assert_eq!(built.unwrap().text(), json(expected));
 }
 

@@ -172,6 +172,11 @@ fn an_error_in_a_peers_text_is_short_and_escaped() {
 fn a_stored_schema_may_have_any_names() {
     let text = json(&record("my table", "{'name':'unit-price','type':'int'}"));
     assert_eq!(Schema::parse_stored(&text, 8).unwrap().to_string(), text);
+
+    let user = json("{'type':'array','items':'my table'}");
+    let both = Loader::new().parse_all_stored([&*text, &*user]).unwrap().into_schema().unwrap();
+    assert_says(both, &text);
+    assert_says(Loader::new().parse_json(&text).unwrap_err(), "not a valid type name");
 }
 
 #[test]

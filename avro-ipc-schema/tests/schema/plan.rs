@@ -14,7 +14,7 @@ fn outline(step: Step<'_>) -> String {
     let inner = |id| outline(step.step(id));
     let list = |parts: Vec<String>| parts.join(" ");
     match step.action() {
-        Action::Record { fields, defaults } => {
+        Action::Record { fields, defaults, .. } => {
             let fields = fields.iter().map(|field| match *field {
                 FieldStep::Read { slot, step } => format!("{slot}:{}", inner(step)),
                 FieldStep::Skip(_) => "skip".to_owned(),

@@ -9,7 +9,42 @@ use super::{DataError, DecodeLimits, Decoder, Encoder, wrong_plan};
 ///
 /// An implementation by hand must write and read exactly the schema that it describes. The simplest way is to
 /// convert to and from another `Avro` type, and forward `describe`, `encode`, `decode` and `resolve` to it. Only
-/// derived and generated unions can go inside an `Option`.
+/// derived and generated unions can go inside an `Option`; describing any other there panics.
+///
+/// ```
+/// use std::net::IpAddr;
+///
+/// use avro_ipc::codec::{self, Decoder, Encoder};
+/// use avro_ipc::schema::{Builder, Step, TypeId};
+/// use avro_ipc::{Avro, DataError};
+///
+/// #[derive(Debug, PartialEq)]
+/// struct Host(IpAddr);
+///
+/// fn parse(text: String) -> Result<Host, DataError> {
+///     text.parse().map(Host).map_err(DataError::malformed)
+/// }
+///
+/// impl Avro for Host {
+///     fn describe(builder: &mut Builder) -> TypeId {
+///         String::describe(builder)
+///     }
+///
+///     fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
+///         self.0.to_string().encode(out)
+///     }
+///
+///     fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
+///         parse(String::decode(input)?)
+///     }
+///
+///     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
+///         parse(String::resolve(input, step)?)
+///     }
+/// }
+///
+/// assert_eq!(codec::from_slice(b"\x06::1"), parse("::1".into()));
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no Avro schema",
     note = "add `#[derive(Avro)]` to the type, or use one of the types that `avro_ipc::Avro` lists"
@@ -104,6 +139,7 @@ impl Decoder<'_> {
     }
 
     /// Reads a `T` by one step of a plan, or as its own schema if there is none.
+    #[doc(hidden)]
     #[inline]
     pub fn read_by<T: Avro>(&mut self, step: Option<Step<'_>>) -> Result<T, DataError> {
         match step {
@@ -124,9 +160,7 @@ pub fn first_step(plan: Option<&Plan>) -> Option<Step<'_>> {
 /// # Errors
 /// If the value nests too deep or does not fit its schema.
 pub fn to_vec<T: Avro>(value: &T) -> Result<Vec<u8>, DataError> {
-    let mut out = Encoder::with_capacity(128);
-    value.encode(&mut out)?;
-    Ok(out.into_vec())
+    write_whole(|out| value.encode(out))
 }
 
 /// Decodes one value that was written with `T`'s schema, within the default limits.
@@ -134,8 +168,23 @@ pub fn to_vec<T: Avro>(value: &T) -> Result<Vec<u8>, DataError> {
 /// # Errors
 /// If `bytes` is not exactly one value, or exceeds a limit.
 pub fn from_slice<T: Avro>(bytes: &[u8]) -> Result<T, DataError> {
+    read_whole(bytes, T::decode)
+}
+
+pub(crate) fn write_whole(
+    write: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
+) -> Result<Vec<u8>, DataError> {
+    let mut out = Encoder::with_capacity(128);
+    write(&mut out)?;
+    Ok(out.into_vec())
+}
+
+pub(crate) fn read_whole<T>(
+    bytes: &[u8],
+    read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
+) -> Result<T, DataError> {
     let mut input = Decoder::from_slice(bytes, DecodeLimits::default());
-    let value = T::decode(&mut input)?;
+    let value = read(&mut input)?;
     match input.remaining() {
         0 => Ok(value),
         left => Err(DataError::malformed(format_args!("{left} bytes follow the value"))),

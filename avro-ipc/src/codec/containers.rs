@@ -71,8 +71,18 @@ impl<T: Avro> Avro for Vec<T> {
     }
 }
 
+#[inline]
+fn count_spare_entries<V>(
+    input: &mut Decoder<'_>,
+    len: usize,
+    least: usize,
+) -> Result<(), DataError> {
+    if (1..least).contains(&len) { input.count_memory::<(String, V)>(least - len) } else { Ok(()) }
+}
+
+/// `$least` is the number of entries that the type makes room for when it gets its first.
 macro_rules! map {
-    ([$($generics:tt)*] $map:ty, $reserve:expr) => {
+    ([$($generics:tt)*] $map:ty, $reserve:expr, $least:literal) => {
         impl<V: Avro, $($generics)*> Avro for $map {
             fn describe(builder: &mut Builder) -> TypeId {
                 let values = V::describe(builder);
@@ -90,21 +100,24 @@ macro_rules! map {
 
             #[inline]
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-                input.map($reserve, V::decode, |map: &mut Self, key, value| drop(map.insert(key.to_owned(), value)))
+                let insert = |map: &mut Self, key: &str, value| drop(map.insert(key.to_owned(), value));
+                let map = input.map($reserve, V::decode, insert)?;
+                count_spare_entries::<V>(input, map.len(), $least).map(|()| map)
             }
 
             fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
                 let step = resolve_map(input, step)?;
                 let insert = |map: &mut Self, key: &str, value| drop(map.insert(key.to_owned(), value));
-                input.map($reserve, |input| input.read_by(step), insert)
+                let map = input.map($reserve, |input| input.read_by(step), insert)?;
+                count_spare_entries::<V>(input, map.len(), $least).map(|()| map)
             }
         }
     };
 }
 
-map!([] Map<V>, Map::reserve);
-map!([S: BuildHasher + Default] HashMap<String, V, S>, HashMap::reserve);
-map!([] BTreeMap<String, V>, |_, _| {});
+map!([] Map<V>, Map::reserve, 1);
+map!([S: BuildHasher + Default] HashMap<String, V, S>, HashMap::reserve, 4);
+map!([] BTreeMap<String, V>, |_, _| {}, 11);
 
 /// The union of `null` and `T`, in that order. If `T` is a union, its branches follow the `null`.
 impl<T: Avro> Avro for Option<T> {
@@ -117,7 +130,7 @@ impl<T: Avro> Avro for Option<T> {
 
     fn describe(builder: &mut Builder) -> TypeId {
         let inner = T::describe(builder);
-        let others = builder.branches(inner).map_or_else(|| vec![inner], <[TypeId]>::to_vec);
+        let others = branches_of::<T>(builder, inner, option_branches::<T>() - 1);
         builder.union([TypeId::NULL].into_iter().chain(others))
     }
 
@@ -159,6 +172,18 @@ impl<T: Avro> Avro for Option<T> {
     }
 }
 
+/// What `T`, described as `ty`, adds to a union around it, which has room for `count` branches.
+pub(crate) fn branches_of<T>(builder: &Builder, ty: TypeId, count: usize) -> Vec<TypeId> {
+    let branches = builder.branches(ty).map_or_else(|| vec![ty], <[TypeId]>::to_vec);
+    // Such a type would write its own index after the option's, which no peer could read.
+    assert!(
+        branches.len() <= count,
+        "`{}` is a union with a hand-written `Avro`, so it cannot be in an `Option`: derive it",
+        std::any::type_name::<T>()
+    );
+    branches
+}
+
 const fn option_branches<T: Avro>() -> usize {
     assert!(
         T::NULL_INDEX.is_none(),
@@ -190,10 +215,12 @@ macro_rules! pointer {
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
+                input.count_memory::<T>(1)?;
                 T::decode(input).map(Self::new)
             }
 
             fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
+                input.count_memory::<T>(1)?;
                 T::resolve(input, step).map(Self::new)
             }
 
@@ -207,6 +234,7 @@ macro_rules! pointer {
                 index: usize,
                 step: Option<Step<'_>>,
             ) -> Result<Self, DataError> {
+                input.count_memory::<T>(1)?;
                 T::read_branch(input, index, step).map(Self::new)
             }
         }

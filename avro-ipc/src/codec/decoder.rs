@@ -34,7 +34,7 @@ impl<'a> Decoder<'a> {
             input_len: input.len(),
             source: None,
             depth: Depth::new(limits.max_depth),
-            budget: Budget::new(limits.max_empty_items, input.len()),
+            budget: Budget::new(limits, input.len()),
         }
     }
 
@@ -100,8 +100,8 @@ impl<'a> Decoder<'a> {
     /// Reads a `string`.
     #[inline]
     pub fn str(&mut self) -> Result<&'a str, DataError> {
-        simdutf8::basic::from_utf8(self.byte_slice()?)
-            .map_err(|_| DataError::malformed("a string is not valid UTF-8"))
+        as_text(self.byte_slice()?)
+            .ok_or_else(|| DataError::malformed("a string is not valid UTF-8"))
     }
 
     /// Reads `bytes` without copying them.
@@ -159,6 +159,7 @@ impl<'a> Decoder<'a> {
     /// Reads the number of items in the next block of an array or map; 0 ends it.
     ///
     /// The count is the writer's claim. [`array`](Self::array) and [`map`](Self::map) hold it to the limits.
+    #[doc(hidden)]
     #[inline]
     pub fn block_len(&mut self) -> Result<usize, DataError> {
         Ok(self.block()?.0)
@@ -199,11 +200,23 @@ impl<'a> Decoder<'a> {
     ) -> Result<Vec<T>, DataError> {
         let mut items = Vec::new();
         self.blocks(|input, count| {
-            reserve(&mut items, input.budget.reserve(count.min(input.remaining()), size_of::<T>()));
-            input.items(count, |input| {
-                items.push(read(input).map_err(|error| error.at_index(items.len()))?);
-                Ok(())
-            })
+            // Only items of zero width can outnumber the bytes. A type is so always or never, so the first tells.
+            let before = input.remaining();
+            input.count_memory::<T>(count.min(before))?;
+            reserve(&mut items, count.min(before));
+            for index in 0..count {
+                let item = read(input).map_err(|error| error.at_index(items.len()))?;
+                push(&mut items, item);
+                if index == 0 {
+                    if input.remaining() == before {
+                        input.budget.spend_empty_items(count)?;
+                        input.count_memory::<T>(count.saturating_sub(before))?;
+                    } else if count > before {
+                        return Err(cut_short());
+                    }
+                }
+            }
+            Ok(())
         })?;
         Ok(items)
     }
@@ -222,7 +235,8 @@ impl<'a> Decoder<'a> {
             if count > input.remaining() {
                 return Err(cut_short());
             }
-            reserve(&mut map, input.budget.reserve(count, size_of::<(String, V)>()));
+            input.count_memory::<(String, V)>(count)?;
+            reserve(&mut map, count);
             for _ in 0..count {
                 let key = input.str()?;
                 insert(&mut map, key, read(input).map_err(|error| error.at_key(key))?);
@@ -252,42 +266,28 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// Reads the `count` items of a block. A type has zero width always or never, so the first item tells.
+    /// Accounts for `count` values of `T` that are about to be put on the heap.
     #[inline]
-    pub(super) fn items(
-        &mut self,
-        count: usize,
-        mut read: impl FnMut(&mut Self) -> Result<(), DataError>,
-    ) -> Result<(), DataError> {
-        let before = self.remaining();
-        for index in 0..count {
-            read(self)?;
-            if index == 0 {
-                if self.remaining() == before {
-                    self.budget.spend_empty_items(count)?;
-                } else if count > before {
-                    return Err(cut_short());
-                }
-            }
-        }
-        Ok(())
+    pub(crate) fn count_memory<T>(&mut self, count: usize) -> Result<(), DataError> {
+        self.budget.spend_memory(count.saturating_mul(size_of::<T>()))
     }
 
     /// Accounts for `count` values that took no input, such as a record's fields of zero width. Code that follows a
     /// peer's schema calls it, because a small schema can describe a vast number of them.
     #[inline]
-    pub fn count_empty_values(&mut self, count: usize) -> Result<(), DataError> {
+    pub(crate) fn count_empty_values(&mut self, count: usize) -> Result<(), DataError> {
         self.budget.spend_unpaid_values(count)
     }
 
     /// Reads a field's encoded default in place of the input, within the same limits.
     #[inline]
-    pub fn default_value<T>(
+    pub(crate) fn default_value<T>(
         &mut self,
         encoded: &[u8],
         read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
     ) -> Result<T, DataError> {
         self.count_empty_values(1 + encoded.len() / 32)?;
+        self.count_memory::<u8>(encoded.len())?;
         let mut default =
             Decoder { rest: encoded, input_len: encoded.len(), source: None, ..self.clone() };
         let value = read(&mut default);
@@ -333,6 +333,20 @@ impl<'a> Decoder<'a> {
     }
 }
 
+#[inline]
+#[expect(
+    unsafe_code,
+    reason = "validating short strings as UTF-8 was an eighth of decoding an order"
+)]
+fn as_text(bytes: &[u8]) -> Option<&str> {
+    // simdutf8 is fast from 64 bytes on, and leaves shorter strings to a loop over their bytes.
+    if bytes.len() < 64 && bytes.is_ascii() {
+        // SAFETY: ASCII is valid UTF-8.
+        return Some(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    simdutf8::basic::from_utf8(bytes).ok()
+}
+
 /// `Vec::reserve`, but exact and cheaper for the first block, which is usually the only one.
 #[inline]
 pub(super) fn reserve<T>(items: &mut Vec<T>, additional: usize) {
@@ -341,6 +355,17 @@ pub(super) fn reserve<T>(items: &mut Vec<T>, additional: usize) {
     } else {
         items.reserve(additional)
     }
+}
+
+/// `Vec::push`, but an item for which there is room goes straight from registers to its place.
+#[inline(always)]
+pub(super) fn push<T>(items: &mut Vec<T>, item: T) {
+    #[cold]
+    fn grow_and_push<T>(items: &mut Vec<T>, item: T) {
+        items.push(item);
+    }
+
+    if items.len() < items.capacity() { items.push(item) } else { grow_and_push(items, item) }
 }
 
 #[cold]

@@ -8,7 +8,7 @@ use super::{DataError, SHARE_FROM, varint};
 /// A growing buffer of encoded values.
 ///
 /// Large [`Bytes`] values are held by reference, so the output is a sequence of [`chunks`](Self::chunks).
-/// After an error the contents are unspecified until [`clear`](Self::clear) or [`truncate`](Self::truncate).
+/// After an error the contents are unspecified until [`clear`](Self::clear).
 #[derive(Clone, Debug, Default)]
 pub struct Encoder {
     buffer: Vec<u8>,
@@ -109,7 +109,7 @@ impl Encoder {
 
     /// Like [`raw`](Self::raw), keeping a reference if the bytes are 16 KiB or more.
     #[inline]
-    pub fn raw_shared(&mut self, bytes: &Bytes) {
+    pub(crate) fn raw_shared(&mut self, bytes: &Bytes) {
         if bytes.len() < SHARE_FROM {
             self.raw(bytes)
         } else {
@@ -123,6 +123,7 @@ impl Encoder {
     }
 
     /// Writes everything that `other` holds. What it shares stays shared.
+    #[doc(hidden)]
     #[inline]
     pub fn append(&mut self, other: &Encoder) {
         for (offset, bytes) in &other.shared {
@@ -196,6 +197,7 @@ impl Encoder {
     }
 
     /// The current end of the output.
+    #[doc(hidden)]
     #[inline]
     pub fn mark(&self) -> Mark {
         Mark {
@@ -209,12 +211,14 @@ impl Encoder {
     ///
     /// # Panics
     /// If fewer bytes than that follow the mark.
+    #[doc(hidden)]
     #[inline]
     pub fn overwrite(&mut self, mark: Mark, bytes: &[u8]) {
         self.buffer[mark.offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
     /// Forgets what was written after `mark`, which must lie outside any record, array or map.
+    #[doc(hidden)]
     #[inline]
     pub fn truncate(&mut self, mark: Mark) {
         self.buffer.truncate(mark.offset);
@@ -245,6 +249,7 @@ impl Encoder {
     }
 
     /// The size of the encoder's own allocation.
+    #[doc(hidden)]
     #[inline]
     pub fn capacity(&self) -> usize {
         self.buffer.capacity()

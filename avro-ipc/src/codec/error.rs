@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use crate::quote::quote;
+
 /// How many steps of a long path are shown at each end.
 const SHOWN_STEPS: usize = 8;
-/// How many characters of a map key are kept in a path.
-const SHOWN_KEY_CHARS: usize = 64;
 
 /// Why a value could not be encoded or decoded.
 ///
@@ -93,9 +93,7 @@ impl DataError {
     #[cold]
     #[must_use]
     pub fn at_key(self, key: &str) -> Self {
-        let shown: String = key.chars().take(SHOWN_KEY_CHARS).collect();
-        let cut = if shown.len() < key.len() { "..." } else { "" };
-        self.within(format!("[{shown:?}{cut}]"))
+        self.within(format!("[{}]", quote(key)))
     }
 
     fn within(mut self, step: String) -> Self {

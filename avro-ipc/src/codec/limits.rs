@@ -16,11 +16,16 @@ pub struct DecodeLimits {
     ///
     /// Fields of zero width and defaults have an allowance of the same size, plus 16 for each byte of input.
     pub max_empty_items: usize,
+    /// How many bytes of memory the decoded arrays, maps and boxes may take for each byte of input. The default is 128.
+    ///
+    /// A null is one byte, but an `Option` is as large as what it could hold. A small input counts as 512 KiB, so by
+    /// default it may take 64 MiB.
+    pub max_expansion: usize,
 }
 
 impl Default for DecodeLimits {
     fn default() -> Self {
-        Self { max_depth: DEFAULT_MAX_DEPTH, max_empty_items: 100_000 }
+        Self { max_depth: DEFAULT_MAX_DEPTH, max_empty_items: 100_000, max_expansion: 128 }
     }
 }
 
@@ -98,27 +103,27 @@ impl Default for Depth {
 #[derive(Clone, Debug)]
 pub(super) struct Budget {
     max_empty_items: usize,
+    max_expansion: usize,
     empty_items: usize,
     unpaid_values: usize,
-    reserve_bytes: usize,
+    memory: usize,
 }
 
 impl Budget {
     const UNPAID_VALUES_PER_BYTE: usize = 16;
-    const RESERVE_PER_BYTE: usize = 8;
-    const RESERVE_BASE: usize = 16 * 1024;
+    const LEAST_INPUT: usize = 512 * 1024;
 
     #[inline]
-    pub(super) fn new(max_empty_items: usize, input_len: usize) -> Self {
+    pub(super) fn new(limits: DecodeLimits, input_len: usize) -> Self {
+        let DecodeLimits { max_empty_items, max_expansion, .. } = limits;
         Self {
             max_empty_items,
+            max_expansion,
             empty_items: max_empty_items,
             unpaid_values: input_len
                 .saturating_mul(Self::UNPAID_VALUES_PER_BYTE)
                 .saturating_add(max_empty_items),
-            reserve_bytes: input_len
-                .saturating_mul(Self::RESERVE_PER_BYTE)
-                .saturating_add(Self::RESERVE_BASE),
+            memory: input_len.max(Self::LEAST_INPUT).saturating_mul(max_expansion),
         }
     }
 
@@ -138,12 +143,19 @@ impl Budget {
         Ok(())
     }
 
-    /// How many of `count` items may be allocated before they are read. Nested collections share one allowance.
     #[inline]
-    pub(super) fn reserve(&mut self, count: usize, item_size: usize) -> usize {
-        let granted = count.min(self.reserve_bytes / item_size.max(1));
-        self.reserve_bytes -= granted * item_size;
-        granted
+    pub(super) fn spend_memory(&mut self, bytes: usize) -> Result<(), DataError> {
+        self.memory = self.memory.checked_sub(bytes).ok_or_else(|| self.expands_too_much())?;
+        Ok(())
+    }
+
+    #[cold]
+    fn expands_too_much(&self) -> DataError {
+        let max = self.max_expansion;
+        let cause = format!(
+            "the value would take more memory than the limit of {max} times its size (Limits::max_expansion)"
+        );
+        DataError::new(DataErrorKind::Limit, cause)
     }
 
     #[cold]

@@ -131,7 +131,7 @@ impl<V> Map<V> {
         if let Some(position) = self.find_or_claim(&key) {
             return Some(std::mem::replace(&mut self.entries[position].1, value));
         }
-        self.entries.push((key, value));
+        super::decoder::push(&mut self.entries, (key, value));
         None
     }
 

@@ -22,12 +22,16 @@ mod varint;
 #[doc(hidden)]
 pub use avro::first_step;
 pub use avro::{Avro, from_slice, to_vec};
-pub(crate) use containers::{decode_map, resolve_array, resolve_map};
+pub(crate) use avro::{read_whole, write_whole};
+pub(crate) use containers::{branches_of, decode_map, resolve_array, resolve_map};
 pub use decoder::Decoder;
-pub use encoder::{Encoder, Mark};
+pub use encoder::Encoder;
+#[doc(hidden)]
+pub use encoder::Mark;
 pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use map::Map;
+#[doc(hidden)]
 pub use resolve::wrong_plan;
 
 /// The size from which `bytes` values are shared with their buffer rather than copied.

@@ -9,7 +9,7 @@ impl Decoder<'_> {
     /// Returns the step for the value itself: reads the index if the writer has a union, and fails if the plan says
     /// so. The result is never [`Action::WriterUnion`] or [`Action::Fail`].
     #[inline]
-    pub fn follow<'p>(&mut self, step: Step<'p>) -> Result<Step<'p>, DataError> {
+    pub(crate) fn follow<'p>(&mut self, step: Step<'p>) -> Result<Step<'p>, DataError> {
         match step.action() {
             Action::WriterUnion(_) | Action::Fail(_) => self.follow_further(step),
             _ => Ok(step),
@@ -27,6 +27,7 @@ impl Decoder<'_> {
     }
 
     /// Reads the position of a symbol in the reader's enum, which has `count` of them.
+    #[doc(hidden)]
     #[inline]
     pub fn resolve_symbol(&mut self, step: Step<'_>, count: usize) -> Result<usize, DataError> {
         match self.follow(step)?.action() {
@@ -38,6 +39,7 @@ impl Decoder<'_> {
 
     /// Finds which of the `count` branches of the reader's union takes the value, and the step to read it by, if it
     /// needs one.
+    #[doc(hidden)]
     #[inline]
     pub fn resolve_branch<'p>(
         &mut self,
@@ -54,6 +56,7 @@ impl Decoder<'_> {
     }
 
     /// Like [`resolve_branch`](Self::resolve_branch), for a union that may need no step.
+    #[doc(hidden)]
     #[inline]
     pub fn branch_by<'p>(
         &mut self,
@@ -68,7 +71,7 @@ impl Decoder<'_> {
 
     /// Passes over a value that the reader has no use for. `step` is any step of the plan that `id` belongs to.
     #[inline]
-    pub fn skip(&mut self, step: Step<'_>, id: SkipId) -> Result<(), DataError> {
+    pub(crate) fn skip(&mut self, step: Step<'_>, id: SkipId) -> Result<(), DataError> {
         match step.skip(id) {
             Skip::Fixed(len) => self.fixed(*len).map(drop),
             Skip::Varint => self.long().map(drop),
@@ -126,6 +129,7 @@ pub fn wrong_plan() -> DataError {
     DataError::invalid("the plan was made for another type than the one being read")
 }
 
+#[doc(hidden)]
 impl From<&Mismatch> for DataError {
     #[cold]
     fn from(mismatch: &Mismatch) -> Self {

@@ -1,7 +1,8 @@
 //! A client that needs no generated code.
 
-use super::misfit::{quote, suggest};
+use super::misfit::suggest;
 use super::{Record, Value};
+use crate::quote::quote;
 use crate::schema::{Message, Protocol};
 use crate::{Call, CallError, Channel, DataError, Error, ErrorKind, Reply, Requestor};
 
@@ -37,7 +38,7 @@ impl DynamicClient {
             Ok((index, message)) => {
                 self.0.call(index, |out| parameters.write(out, message.request()), read_reply)
             }
-            Err(error) => Requestor::failed(error),
+            Err(error) => Call::failed(error),
         }
     }
 }

@@ -74,8 +74,12 @@ impl Fitter {
             {
                 Ok(read::record(ty, Vec::new()))
             }
-            (Value::Array(items), Kind::Array(ty)) => self.inside().array(items, ty),
-            (Value::Map(entries), Kind::Map(ty)) => self.inside().map(entries, ty),
+            (Value::Array(items), Kind::Array(ty)) => {
+                map_items(items, |item| self.inside().fit(item, ty))
+            }
+            (Value::Map(entries), Kind::Map(ty)) => {
+                map_entries(entries.iter(), |entry| self.inside().fit(entry, ty))
+            }
             (Value::Map(_) | Value::Record(_), Kind::Record(definition)) => {
                 self.inside().record(value, ty, definition)
             }
@@ -97,22 +101,6 @@ impl Fitter {
         let mut fitted = self.fit(value, branch)?;
         read::keep_name(&mut fitted, branch, union)?;
         Ok(fitted)
-    }
-
-    fn array(self, items: &[Value], ty: Type<'_>) -> Result<Value, DataError> {
-        let mut fitted = Vec::with_capacity(items.len());
-        for item in items {
-            fitted.push(self.fit(item, ty).map_err(|error| error.at_index(fitted.len()))?);
-        }
-        Ok(Value::Array(fitted))
-    }
-
-    fn map(self, entries: &Map<Value>, ty: Type<'_>) -> Result<Value, DataError> {
-        let mut fitted = Map::with_capacity(entries.len());
-        for (key, value) in entries {
-            fitted.insert(key, self.fit(value, ty).map_err(|error| error.at_key(key))?);
-        }
-        Ok(Value::Map(fitted))
     }
 
     fn record(
@@ -140,6 +128,28 @@ impl Fitter {
         let encoded = encoded_default(field)?;
         read::read_value(&mut Decoder::from_slice(&encoded, DecodeLimits::default()), field.ty())
     }
+}
+
+pub(super) fn map_items<T>(
+    items: &[T],
+    convert: impl Fn(&T) -> Result<Value, DataError>,
+) -> Result<Value, DataError> {
+    let mut converted = Vec::with_capacity(items.len());
+    for item in items {
+        converted.push(convert(item).map_err(|error| error.at_index(converted.len()))?);
+    }
+    Ok(Value::Array(converted))
+}
+
+pub(super) fn map_entries<'a, T: 'a>(
+    entries: impl ExactSizeIterator<Item = (&'a String, &'a T)>,
+    convert: impl Fn(&T) -> Result<Value, DataError>,
+) -> Result<Value, DataError> {
+    let mut converted = Map::with_capacity(entries.len());
+    for (key, value) in entries {
+        converted.insert(key, convert(value).map_err(|error| error.at_key(key))?);
+    }
+    Ok(Value::Map(converted))
 }
 
 pub(super) fn encoded_default(field: Field<'_>) -> Result<Vec<u8>, DataError> {

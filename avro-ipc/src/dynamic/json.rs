@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::branch::{exact_branch, has_variant_of};
-use super::fit::{Dialect, Fitter};
+use super::fit::{Dialect, Fitter, map_entries, map_items};
 use super::misfit::unexpected;
 use super::{Record, Value};
 use crate::codec::{DataError, Map};
@@ -93,28 +93,6 @@ fn into_json(value: Value) -> Json {
         }
         _ => Json::Null,
     }
-}
-
-fn map_items<T>(
-    items: &[T],
-    convert: impl Fn(&T) -> Result<Value, DataError>,
-) -> Result<Value, DataError> {
-    let mut converted = Vec::with_capacity(items.len());
-    for item in items {
-        converted.push(convert(item).map_err(|error| error.at_index(converted.len()))?);
-    }
-    Ok(Value::Array(converted))
-}
-
-fn map_entries<'a, T: 'a>(
-    entries: impl ExactSizeIterator<Item = (&'a String, &'a T)>,
-    convert: impl Fn(&T) -> Result<Value, DataError>,
-) -> Result<Value, DataError> {
-    let mut converted = Map::with_capacity(entries.len());
-    for (key, value) in entries {
-        converted.insert(key, convert(value).map_err(|error| error.at_key(key))?);
-    }
-    Ok(Value::Map(converted))
 }
 
 /// With `trust_records`, a record's own schema tags the unions inside it, provided that it fits.

@@ -2,15 +2,10 @@
 
 use super::Value;
 use crate::codec::DataError;
+use crate::quote::{QUOTED_CHARS, quote};
 use crate::schema::{Enum, Field, Record, Type, Union};
 
-const QUOTED_CHARS: usize = 60;
 const LISTED_NAMES: usize = 12;
-
-pub(super) fn quote(text: &str) -> String {
-    let shown: String = text.chars().take(QUOTED_CHARS).collect();
-    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
-}
 
 fn list(names: impl Iterator<Item = impl AsRef<str>>) -> String {
     let mut names: Vec<_> = names.take(LISTED_NAMES + 1).map(|name| quote(name.as_ref())).collect();

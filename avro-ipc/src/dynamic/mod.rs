@@ -36,7 +36,9 @@ mod typed;
 mod value;
 mod write;
 
-pub use client::{DynamicClient, find_message};
+pub use client::DynamicClient;
+#[doc(hidden)]
+pub use client::find_message;
 pub use named::{Fixed, Record, Symbol};
 pub use sample::Sampler;
 pub use server::{DynamicServer, HandlerError, Invocation};

@@ -128,13 +128,16 @@ pub(super) fn keep_name(value: &mut Value, branch: Type<'_>, union: Union<'_>) -
 }
 
 /// The slots take memory before any input has paid for them, and a peer's schema can describe a vast
-/// number that no input ever will. So all of them are counted against the decoder's allowance.
+/// number that no input ever will. So all of them are counted against the decoder's allowance,
+/// except those for the `defaults`, which count themselves.
 #[inline]
 fn empty_slots(
     input: &mut Decoder<'_>,
     definition: schema::Record<'_>,
+    defaults: usize,
 ) -> Result<Vec<Value>, DataError> {
-    input.count_empty_values(definition.fields().len())?;
+    input.count_empty_values(definition.fields().len().saturating_sub(defaults))?;
+    input.count_memory::<Value>(definition.fields().len())?;
     Ok(definition.fields().map(|_| Value::Null).collect())
 }
 
@@ -145,7 +148,7 @@ fn read_record(
     slot: &mut Value,
 ) -> Filled {
     input.enter()?;
-    let mut values = empty_slots(input, definition)?;
+    let mut values = empty_slots(input, definition, 0)?;
     for (field, slot) in definition.fields().zip(&mut values) {
         read(input, field.ty(), slot).map_err(|error| error.in_field(field.name()))?;
     }
@@ -157,7 +160,7 @@ fn read_record(
 #[inline]
 fn resolve(input: &mut Decoder<'_>, ty: Type<'_>, step: Step<'_>, slot: &mut Value) -> Filled {
     match step.action() {
-        Action::Record { fields, defaults } => {
+        Action::Record { fields, defaults, .. } => {
             resolve_record(input, ty, step, fields, defaults, slot)
         }
         _ => resolve_other(input, ty, step, slot),
@@ -223,7 +226,7 @@ fn resolve_record(
 ) -> Filled {
     input.enter()?;
     let definition = ty.as_record().ok_or_else(wrong_plan)?;
-    let mut values = empty_slots(input, definition)?;
+    let mut values = empty_slots(input, definition, defaults.len())?;
     for written in fields {
         match *written {
             FieldStep::Read { slot, step: next } => {

@@ -8,8 +8,9 @@ use serde::forward_to_deserialize_any;
 
 use super::Value;
 use super::branch::is_same_word;
-use super::misfit::{quote, suggest};
+use super::misfit::suggest;
 use crate::codec::DataError;
+use crate::quote::quote;
 
 impl Value {
     /// Converts the value to a serde type, by the rules of [`from_serde`](Self::from_serde).

@@ -1,7 +1,7 @@
 //! Whole encodings of a [`Value`], and through them conversions to and from [`Avro`] types.
 
 use super::Value;
-use crate::codec::{self, Avro, DataError, DecodeLimits, Decoder, Encoder};
+use crate::codec::{self, Avro, DataError};
 use crate::schema::Schema;
 
 impl Value {
@@ -10,9 +10,7 @@ impl Value {
     /// # Errors
     /// As [`write`](Self::write).
     pub fn to_vec(&self, schema: &Schema) -> Result<Vec<u8>, DataError> {
-        let mut out = Encoder::with_capacity(128);
-        self.write(&mut out, schema)?;
-        Ok(out.into_vec())
+        codec::write_whole(|out| self.write(out, schema))
     }
 
     /// Decodes one value that was written with `schema`, within the default limits.
@@ -20,12 +18,7 @@ impl Value {
     /// # Errors
     /// If `bytes` is not exactly one value, or exceeds a limit.
     pub fn from_slice(bytes: &[u8], schema: &Schema) -> Result<Self, DataError> {
-        let mut input = Decoder::from_slice(bytes, DecodeLimits::default());
-        let value = Self::read(&mut input, schema, None)?;
-        match input.remaining() {
-            0 => Ok(value),
-            left => Err(DataError::malformed(format_args!("{left} bytes follow the value"))),
-        }
+        codec::read_whole(bytes, |input| Self::read(input, schema, None))
     }
 
     /// The dynamic form of a generated or derived value. Each call builds `T`'s schema.

@@ -54,7 +54,7 @@ impl Avro for Uuid {
     }
 
     fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        input.str()?.parse().map_err(DataError::invalid)
+        input.str()?.parse().map_err(DataError::malformed)
     }
 }
 

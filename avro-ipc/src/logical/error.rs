@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::quote::quote;
+
 /// A value has no exact counterpart in the type asked for, or text is not in that type's form.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConversionError(String);
@@ -12,9 +14,7 @@ impl ConversionError {
     }
 
     pub(super) fn syntax(text: &str, expected: &str) -> Self {
-        let shown: String = text.chars().take(60).collect();
-        let cut = if shown.len() < text.len() { "..." } else { "" };
-        Self(format!("{shown:?}{cut} is not {expected}"))
+        Self(format!("{} is not {expected}", quote(text)))
     }
 
     pub(super) fn range(value: impl fmt::Display, target: &str) -> Self {

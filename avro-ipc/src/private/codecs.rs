@@ -11,7 +11,7 @@ use avro_ipc_schema::{Builder, Step, TypeId};
 
 use super::{Fields, Result};
 use crate::codec::{
-    DecodeLimits, Decoder, Encoder, decode_map, resolve_array, resolve_map, wrong_plan,
+    DecodeLimits, Decoder, Encoder, branches_of, decode_map, resolve_array, resolve_map, wrong_plan,
 };
 use crate::{Avro, Map};
 
@@ -24,6 +24,9 @@ pub trait Codec {
     /// The Rust type of the values.
     type Value;
 
+    /// The branches that it adds to a union around it: one, unless it is a union itself.
+    const BRANCH_COUNT: usize = 1;
+
     /// Adds the schema to `builder`.
     fn describe(builder: &mut Builder) -> TypeId;
 
@@ -33,7 +36,17 @@ pub trait Codec {
     /// Reads a value, by a step if the writer's schema differs.
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value>;
 
-    /// Writes a union's index and a value.
+    /// Reads a value whose union index has been read. `index` counts from its own first branch.
+    #[inline]
+    fn read_at(
+        _index: usize,
+        input: &mut Decoder<'_>,
+        step: Option<Step<'_>>,
+    ) -> Result<Self::Value> {
+        Self::read(input, step)
+    }
+
+    /// Writes a union's index and a value. `index` is that of its own first branch.
     #[inline]
     fn encode_at(index: usize, value: &Self::Value, out: &mut Encoder) -> Result {
         out.count(index);
@@ -92,6 +105,11 @@ pub trait Codec {
 impl<T: Avro> Codec for T {
     type Value = T;
 
+    const BRANCH_COUNT: usize = match T::BRANCHES {
+        Some(count) => count,
+        None => 1,
+    };
+
     fn describe(builder: &mut Builder) -> TypeId {
         <T as Avro>::describe(builder)
     }
@@ -105,38 +123,56 @@ impl<T: Avro> Codec for T {
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<T> {
         input.read_by(step)
     }
+
+    #[inline]
+    fn read_at(index: usize, input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<T> {
+        T::read_branch(input, index, step)
+    }
+
+    #[inline]
+    fn encode_at(index: usize, value: &T, out: &mut Encoder) -> Result {
+        value.encode_branch(out, index)
+    }
 }
 
-/// A union of `C` and null, with the null at index `NULL`.
-pub struct Nullable<C, const NULL: usize>(PhantomData<C>);
+/// A union of `C` and null, with the null first or `LAST`.
+pub struct Nullable<C, const LAST: bool>(PhantomData<C>);
 /// `["null", C]`.
-pub type NullFirst<C> = Nullable<C, 0>;
+pub type NullFirst<C> = Nullable<C, false>;
 /// `[C, "null"]`.
-pub type NullLast<C> = Nullable<C, 1>;
+pub type NullLast<C> = Nullable<C, true>;
+
+impl<C: Codec, const LAST: bool> Nullable<C, LAST> {
+    const NULL: usize = if LAST { C::BRANCH_COUNT } else { 0 };
+    const FIRST_OTHER: usize = if LAST { 0 } else { 1 };
+}
 
 #[diagnostic::do_not_recommend]
-impl<C: Codec, const NULL: usize> Codec for Nullable<C, NULL> {
+impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
     type Value = Option<C::Value>;
 
     fn describe(builder: &mut Builder) -> TypeId {
-        let mut branches = [C::describe(builder); 2];
-        branches[NULL] = TypeId::NULL;
+        let inner = C::describe(builder);
+        let mut branches = branches_of::<C>(builder, inner, C::BRANCH_COUNT);
+        branches.insert(Self::NULL, TypeId::NULL);
         builder.union(branches)
     }
 
     #[inline]
     fn encode(value: &Self::Value, out: &mut Encoder) -> Result {
         match value {
-            None => <()>::encode_at(NULL, &(), out),
-            Some(value) => C::encode_at(1 - NULL, value, out),
+            None => <()>::encode_at(Self::NULL, &(), out),
+            Some(value) => C::encode_at(Self::FIRST_OTHER, value, out),
         }
     }
 
     #[inline]
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
-        match input.branch_by(step, 2)? {
-            (index, step) if index == NULL => input.read_by(step).map(|()| None),
-            (0 | 1, step) => C::read(input, step).map(Some),
+        match input.branch_by(step, C::BRANCH_COUNT + 1)? {
+            (index, step) if index == Self::NULL => input.read_by(step).map(|()| None),
+            (index, step) if index <= C::BRANCH_COUNT => {
+                C::read_at(index - Self::FIRST_OTHER, input, step).map(Some)
+            }
             _ => Err(wrong_plan()),
         }
     }

@@ -1,6 +1,6 @@
 //! Reading a record whose writer had other fields than the reader.
 //!
-//! Generated code walks [`Fields::written`], putting each value in a slot, and then takes a default for each slot that
+//! Generated code walks [`Fields::unchanged`], putting each value in a slot, and then takes a default for each slot that
 //! is still empty. Only the reading of an unchanged field is inlined, which keeps that loop tight.
 
 use avro_ipc_schema::Step;
@@ -11,8 +11,8 @@ use crate::codec::{Decoder, wrong_plan};
 
 /// The plan for one record, while it is being read.
 pub struct Fields<'p> {
-    /// The writer's fields, in order.
-    pub written: &'p [FieldStep],
+    /// [`FieldStep::unchanged_slot`] of each of the writer's fields, in order.
+    pub unchanged: &'p [u8],
     step: Step<'p>,
     remaining_at_start: usize,
 }
@@ -21,20 +21,23 @@ impl<'p> Fields<'p> {
     /// Enters a record of `N` fields.
     #[inline(always)]
     pub fn start<const N: usize>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Self> {
-        let step = input.follow(step)?;
-        let written: &[FieldStep] = match step.action() {
-            Action::Record { fields, .. } => fields,
-            // Calling `decode` here would force every record through memory on its way out.
-            Action::Same => const { &in_order::<N>() },
-            _ => return Err(wrong_plan()),
+        let (step, unchanged) = match step.action() {
+            Action::Record { unchanged, .. } => (step, &**unchanged),
+            _ => follow::<N>(input, step)?,
         };
         input.enter()?;
-        Ok(Self { written, step, remaining_at_start: input.remaining() })
+        Ok(Self { unchanged, step, remaining_at_start: input.remaining() })
+    }
+
+    /// What becomes of the writer's field at `position`.
+    #[inline(always)]
+    pub fn written(&self, position: usize) -> FieldStep {
+        written(self.step, position)
     }
 
     /// Passes over a written field that has no slot.
     #[inline(always)]
-    pub fn skip(&self, input: &mut Decoder<'_>, field: &FieldStep) -> Result {
+    pub fn skip(&self, input: &mut Decoder<'_>, field: FieldStep) -> Result {
         skip(input, self.step, field)
     }
 
@@ -55,7 +58,7 @@ impl<'p> Fields<'p> {
         input: &mut Decoder<'_>,
         id: StepId,
     ) -> Result<C::Value> {
-        if id.is_same() { C::read(input, None) } else { read_changed::<C>(input, self.step, id) }
+        read_field::<C>(input, self.step, id)
     }
 
     #[inline(always)]
@@ -68,31 +71,56 @@ impl<'p> Fields<'p> {
     }
 }
 
-const fn in_order<const N: usize>() -> [FieldStep; N] {
-    let mut fields = [FieldStep::Read { slot: 0, step: StepId::SAME }; N];
-    let mut slot = 0;
-    while slot < N {
-        fields[slot] = FieldStep::Read { slot: slot as u32, step: StepId::SAME };
-        slot += 1;
+#[cold]
+fn follow<'p, const N: usize>(
+    input: &mut Decoder<'_>,
+    step: Step<'p>,
+) -> Result<(Step<'p>, &'p [u8])> {
+    let step = input.follow(step)?;
+    match step.action() {
+        Action::Record { unchanged, .. } => Ok((step, unchanged)),
+        // Calling `decode` instead would force every record through memory on its way out.
+        Action::Same => Ok((step, const { &in_order::<N>() })),
+        _ => Err(wrong_plan()),
     }
-    fields
+}
+
+const fn in_order<const N: usize>() -> [u8; N] {
+    let (mut slots, mut position) = ([0; N], 0);
+    while position < N {
+        slots[position] = in_place(position).unchanged_slot();
+        position += 1;
+    }
+    slots
+}
+
+const fn in_place(position: usize) -> FieldStep {
+    FieldStep::Read { slot: position as u32, step: StepId::SAME }
 }
 
 #[inline(never)]
-fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: &FieldStep) -> Result {
-    match *field {
+fn written(record: Step<'_>, position: usize) -> FieldStep {
+    match record.action() {
+        Action::Record { fields, .. } => fields[position],
+        _ => in_place(position),
+    }
+}
+
+#[inline(never)]
+fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: FieldStep) -> Result {
+    match field {
         FieldStep::Skip(skip) => input.skip(record, skip),
         FieldStep::Read { .. } => Err(wrong_plan()),
     }
 }
 
 #[inline(never)]
-fn read_changed<C: Codec + ?Sized>(
+fn read_field<C: Codec + ?Sized>(
     input: &mut Decoder<'_>,
     record: Step<'_>,
     id: StepId,
 ) -> Result<C::Value> {
-    C::read(input, Some(record.step(id)))
+    C::read(input, (!id.is_same()).then(|| record.step(id)))
 }
 
 #[inline(never)]

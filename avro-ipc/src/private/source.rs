@@ -26,24 +26,16 @@ struct Parsed {
 impl Source {
     /// The text of a protocol.
     pub const fn of_protocol(text: &'static str, stand_ins: &'static [StandIn]) -> Self {
-        Self {
-            text,
-            is_protocol: true,
-            stand_ins,
-            parsed: OnceLock::new(),
-            checked: OnceLock::new(),
-        }
+        Self::new(text, true, stand_ins)
     }
 
     /// The text of a schema.
     pub const fn of_schema(text: &'static str, stand_ins: &'static [StandIn]) -> Self {
-        Self {
-            text,
-            is_protocol: false,
-            stand_ins,
-            parsed: OnceLock::new(),
-            checked: OnceLock::new(),
-        }
+        Self::new(text, false, stand_ins)
+    }
+
+    const fn new(text: &'static str, is_protocol: bool, stand_ins: &'static [StandIn]) -> Self {
+        Self { text, is_protocol, stand_ins, parsed: OnceLock::new(), checked: OnceLock::new() }
     }
 
     /// The protocol.
@@ -85,7 +77,7 @@ impl Source {
                 Protocol::parse_verbatim(self.text).expect("the generator checked the text");
             Parsed { types: protocol.types().map(entry).collect(), protocol: Some(protocol) }
         } else {
-            let schema = Schema::parse_with_depth(self.text, usize::MAX)
+            let schema = Schema::parse_stored(self.text, usize::MAX)
                 .expect("the generator checked the text");
             Parsed {
                 types: schema.root().named_types().into_iter().map(entry).collect(),

@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use avro_ipc_schema::Protocol;
 use bytes::Bytes;
-use tokio::time::Instant;
 
+use super::Deadline;
+use super::outgoing::{write_head, write_parameters};
 use super::records::{HandshakeRequest, HandshakeResponse, Match, Md5, malformed, parse_protocol};
-use super::remote::{Remote, write_request};
+use super::remote::Remote;
 use crate::codec::{Decoder, Encoder};
 use crate::pairing::Pairing;
 use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request};
@@ -15,6 +16,8 @@ use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request};
 /// How Java begins its answer to a handshake that it cannot read: a system error with no
 /// handshake before it. No `HandshakeResponse` begins so.
 const BARE_ERROR: [u8; 3] = [0, 1, 0];
+
+type WriteMessage<'a> = &'a dyn Fn(&mut Encoder) -> Result<(), Error>;
 
 /// The client's half of the handshake with one server.
 pub struct ClientHandshake {
@@ -48,13 +51,15 @@ impl ClientHandshake {
     }
 
     /// Makes a call over a stateless transport, where each message carries a handshake.
+    /// `frame` writes whatever goes around a message.
     ///
     /// # Errors
     /// Fails if `round_trip` or the handshake does, or if the reply is malformed.
     pub async fn call_alone<F>(
         &self,
         request: &Request,
-        mut round_trip: impl FnMut(Encoder) -> F,
+        frame: impl Fn(&mut Encoder, WriteMessage<'_>) -> Result<(), Error>,
+        mut round_trip: impl FnMut(Bytes) -> F,
     ) -> Result<Reply, Error>
     where
         F: Future<Output = Result<Bytes, Error>>,
@@ -62,9 +67,15 @@ impl ClientHandshake {
         let mut attempt = self.attempt(request.protocol());
         loop {
             let mut message = Encoder::with_capacity(256);
-            attempt.write(&mut message);
-            write_request(request, &mut message, Instant::now(), 0, &self.limits)?;
-            if let Some((remote, response)) = attempt.read(&round_trip(message).await?)? {
+            frame(&mut message, &|out| {
+                let start = out.len();
+                attempt.write(out);
+                write_head(request, Deadline::of(request).left(), out)?;
+                write_parameters(request, out, start, &self.limits)
+            })?;
+            if let Some((remote, response)) =
+                attempt.read(&round_trip(message.into_bytes()).await?)?
+            {
                 return remote.read_reply(request, response);
             }
             // A client without messages came only for the server's protocol, which NONE has

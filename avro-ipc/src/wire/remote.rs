@@ -1,14 +1,15 @@
 //! A server after its handshake: how a client writes calls to it and reads its replies.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use tokio::time::Instant;
 
+use super::UNRUN_KEY;
+use super::outgoing::{LastHead, write_head, write_parameters};
 use super::records::malformed;
-use super::{TIMEOUT_KEY, UNRUN_KEY, too_large};
 use crate::codec::{DataError, Decoder, Encoder};
-use crate::pairing::{Pairing, Part};
+use crate::pairing::Pairing;
 use crate::payload::Payload;
 use crate::request::PING;
 use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request};
@@ -34,18 +35,28 @@ impl Remote {
         matches!(message, [] | [0, 0])
     }
 
-    /// Writes a call for a connection that this handshake established.
+    /// Writes a call that has this much time `left`, for a connection that this handshake established.
     ///
     /// # Errors
-    /// Fails, leaving part of the call in `out`, if it is too large or the server cannot take it.
+    /// Fails, leaving part of the call in `out`, if it is late or too large, or the server cannot take it.
     #[inline]
     pub fn write_request(
         &self,
         request: &Request,
         out: &mut Encoder,
-        now: Instant,
+        left: Duration,
+        last: &mut LastHead,
         limits: &Limits,
     ) -> Result<(), Error> {
+        let start = out.len();
+        last.repeat_or(request, left, out, |out| {
+            self.check_message(request)?;
+            write_head(request, left, out)
+        })?;
+        write_parameters(request, out, start, limits)
+    }
+
+    fn check_message(&self, request: &Request) -> Result<(), Error> {
         if request.0.index != PING {
             let ours = request.message();
             let theirs = self.pairing.peer_message(request.0.index);
@@ -55,7 +66,7 @@ impl Remote {
                 return Err(Error::new(ErrorKind::Incompatible, text).unsent());
             }
         }
-        write_request(request, out, now, out.len(), limits)
+        Ok(())
     }
 
     /// The reply that a one-way call gets once it is sent.
@@ -112,33 +123,4 @@ fn read_head(
         (true, _) => Outcome::DeclaredError,
     };
     Ok((metadata, Some(outcome).filter(|&o| unrun.is_none() || o != Outcome::SystemError)))
-}
-
-/// Writes metadata, message name and parameters, as part of a message that began at `start`.
-#[inline]
-pub(super) fn write_request(
-    request: &Request,
-    out: &mut Encoder,
-    now: Instant,
-    start: usize,
-    limits: &Limits,
-) -> Result<(), Error> {
-    let message = request.message();
-    let mut digits = itoa::Buffer::new();
-    // Nobody waits for a one-way call's handler, so the deadline means nothing to it.
-    let timeout = request.0.context.deadline.filter(|_| !message.is_one_way()).map(|deadline| {
-        let left = deadline.saturating_duration_since(now);
-        let millis = left.as_secs() * 1000 + u64::from(left.subsec_millis());
-        (TIMEOUT_KEY, digits.format(millis).as_bytes())
-    });
-    request.0.context.metadata.write(out, timeout);
-    out.string(if request.0.index == PING { "" } else { message.name() });
-    let written = request.0.payload.write(out, &request.0.pairing, request.0.index, Part::Request);
-    written.map_err(Error::unsent)?;
-    match out.len() - start {
-        size if size > limits.max_message_size => {
-            Err(too_large("the request", size, limits.max_message_size).unsent())
-        }
-        _ => Ok(()),
-    }
 }

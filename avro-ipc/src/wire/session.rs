@@ -11,10 +11,8 @@ use super::{Answer, Job, ServerHandshake, TIMEOUT_KEY, instant_after};
 use crate::codec::{DataError, Decoder};
 use crate::pairing::Pairing;
 use crate::payload::Payload;
+use crate::quote::quote;
 use crate::{Error, ErrorKind, Metadata, Peer, Request};
-
-/// The most of a peer's message name that an error repeats.
-const QUOTED_CHARS: usize = 100;
 
 /// What a server must do with a message.
 pub enum Accepted {
@@ -86,8 +84,8 @@ impl Session {
             let theirs = pairing.peer.message(&name);
             envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
             let whose = if index.is_none() { "server" } else { "client" };
-            let name: String = name.chars().take(QUOTED_CHARS).collect();
-            let text = format!("the {whose}'s protocol has no message {name:?}");
+
+            let text = format!("the {whose}'s protocol has no message {}", quote(&name));
             return self.reject(envelope, &Error::new(ErrorKind::Incompatible, text));
         };
         self.last_message = index;

@@ -1,7 +1,7 @@
 //! Holds a generated type to the dynamic codec on random values. The corpus check compiles this file too.
 
 use avro_ipc::Avro;
-use avro_ipc::codec::{self, DecodeLimits, Decoder, Encoder};
+use avro_ipc::codec::{self, DecodeLimits, Decoder};
 use avro_ipc::dynamic::{Sampler, Value};
 use avro_ipc::schema::{Json, Plan, Schema};
 
@@ -14,22 +14,16 @@ pub(crate) fn check<T: Avro>() {
     let (plan, name) = (Plan::new(&reversed, &own), std::any::type_name::<T>());
     let mut sampler = Sampler::new(7).with_edge_cases();
     for _ in 0..20 {
-        let bytes = written(&sampler.sample(&own).unwrap(), &own);
+        let bytes = sampler.sample(&own).unwrap().to_vec(&own).unwrap();
         let typed: T = codec::from_slice(&bytes).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(codec::to_vec(&typed).unwrap(), bytes, "{name}");
 
-        let bytes = written(&sampler.sample(&reversed).unwrap(), &reversed);
+        let bytes = sampler.sample(&reversed).unwrap().to_vec(&reversed).unwrap();
         let input = || Decoder::from_slice(&bytes, DecodeLimits::default());
         let dynamic = Value::read(&mut input(), &own, Some(&plan)).unwrap();
         let typed: T = input().read(Some(&plan)).unwrap_or_else(|error| panic!("{name}: {error}"));
-        assert_eq!(codec::to_vec(&typed).unwrap(), written(&dynamic, &own), "{name}");
+        assert_eq!(codec::to_vec(&typed).unwrap(), dynamic.to_vec(&own).unwrap(), "{name}");
     }
-}
-
-fn written(value: &Value, schema: &Schema) -> Vec<u8> {
-    let mut out = Encoder::new();
-    value.write(&mut out, schema).unwrap();
-    out.into_vec()
 }
 
 /// Reverses fields, symbols and branches.

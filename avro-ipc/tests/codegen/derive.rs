@@ -5,9 +5,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use avro_ipc::codec::{self, DataErrorKind};
-use avro_ipc::schema::Schema;
-use avro_ipc::{Avro, Map};
+use avro_ipc::codec::{self, DataErrorKind, Decoder, Encoder};
+use avro_ipc::schema::{Builder, Schema, TypeId};
+use avro_ipc::{Avro, Channel, DataError, Map};
 
 use crate::conformance::check;
 use crate::support::{evolve, resolve, round_trip};
@@ -112,7 +112,7 @@ fn docs_aliases_and_defaults_reach_the_schema() {
             {"name": "colour", "default": "Red",
              "type": {"type": "enum", "name": "Colour", "symbols": ["Red", "OTHER"], "default": "OTHER"}},
             {"name": "cap", "type": "bytes", "default": "\u00ff"},
-            {"name": "ink", "type": ["null", "float"], "default": 0.10000000149011612}]}"#,
+            {"name": "ink", "type": ["float", "null"], "default": 0.10000000149011612}]}"#,
     );
     let pen = Pen {
         width: 500,
@@ -150,6 +150,27 @@ fn an_enum_with_data_is_a_union_that_an_option_extends() {
     assert_eq!(round_trip(&Some(Box::new(Shape::Dot))), [8]);
     assert_eq!(evolve(&Shape::Dot), Ok(Some(Shape::Dot)));
     check::<Option<Shape>>();
+}
+
+#[test]
+#[should_panic(expected = "cannot be in an `Option`")]
+fn an_option_refuses_a_hand_written_union() {
+    struct ByHand(Shape);
+    impl Avro for ByHand {
+        fn describe(builder: &mut Builder) -> TypeId {
+            Shape::describe(builder)
+        }
+
+        fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
+            self.0.encode(out)
+        }
+
+        fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
+            Shape::decode(input).map(Self)
+        }
+    }
+    assert_eq!(ByHand::schema(), Shape::schema());
+    Option::<ByHand>::schema();
 }
 
 #[test]
@@ -224,6 +245,76 @@ fn a_default_may_hold_the_type_that_it_is_in() {
         resolve(r#"{"type": "record", "name": "Folder", "fields": []}"#, &[]),
         Ok(Folder::default())
     );
+}
+
+#[tokio::test]
+async fn a_default_of_some_puts_null_last() {
+    #[derive(Avro, Debug, PartialEq)]
+    struct Query {
+        #[avro(default = Some(OrderStatus::Paid))]
+        status: Option<OrderStatus>,
+        #[avro(default = None)]
+        limit: Option<i32>,
+    }
+    #[avro_ipc::service]
+    trait Search {
+        async fn echo(
+            &self,
+            #[avro(default = Some("all".into()))] text: Option<String>,
+            #[avro(default = Some(OrderStatus::Paid))] status: Option<OrderStatus>,
+        ) -> String {
+            format!("{text:?} {status:?}")
+        }
+    }
+    impl Search for () {}
+
+    assert_eq!(
+        round_trip(&Query { status: Some(OrderStatus::Paid), limit: Some(3) }),
+        [0, 2, 2, 6]
+    );
+    assert_eq!(round_trip(&Query { status: None, limit: None }), [2, 0]);
+    check::<Query>();
+
+    let text = r#"{"name":"text","type":["string","null"],"default":"all"}"#;
+    assert!(SearchClient::protocol().text().contains(text));
+    let client = SearchClient::new(Channel::in_memory(SearchServer::new(())));
+    assert_eq!(client.echo(Some("a"), None).await.unwrap(), r#"Some("a") None"#);
+    assert_eq!(client.echo(None, Some(&OrderStatus::Paid)).await.unwrap(), "None Some(Paid)");
+}
+
+#[tokio::test]
+async fn a_default_of_some_puts_null_after_all_the_branches_of_a_union() {
+    #[derive(Avro, Debug, PartialEq)]
+    enum Size {
+        Count(i32),
+        Label(String),
+    }
+    #[derive(Avro, Debug, PartialEq)]
+    struct Stamp {
+        #[avro(default = Some(Size::Count(1)))]
+        size: Option<Size>,
+    }
+    #[avro_ipc::service]
+    trait Press {
+        async fn echo(&self, #[avro(default = Some(Size::Count(1)))] size: Option<Size>) -> String {
+            format!("{size:?}")
+        }
+    }
+    impl Press for () {}
+
+    let field = r#"{"name":"size","type":["int","string","null"],"default":1}"#;
+    assert!(Stamp::schema().to_string().contains(field));
+    assert_eq!(round_trip(&Stamp { size: None }), [4]);
+    assert_eq!(round_trip(&Stamp { size: Some(Size::Label("x".into())) }), [2, 2, b'x']);
+    let writer = |fields| format!(r#"{{"type": "record", "name": "Stamp", "fields": [{fields}]}}"#);
+    assert_eq!(resolve(&writer(""), &[]), Ok(Stamp { size: Some(Size::Count(1)) }));
+    let null_first = writer(r#"{"name": "size", "type": ["null", "string"]}"#);
+    assert_eq!(resolve(&null_first, &[0]), Ok(Stamp { size: None }));
+    assert_eq!(resolve(&null_first, &[2, 0]), Ok(Stamp { size: Some(Size::Label(String::new())) }));
+
+    let client = PressClient::new(Channel::in_memory(PressServer::new(())));
+    assert_eq!(client.echo(None).await.unwrap(), "None");
+    assert_eq!(client.echo(Some(&Size::Count(2))).await.unwrap(), "Some(Count(2))");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Strictness, limits and buffer sharing in the binary codec.
 
+use std::collections::BTreeMap;
+
 use avro_ipc::codec::{self, DataErrorKind, DecodeLimits, Decoder, Encoder};
 use avro_ipc::{Avro, Bytes, DataError, Map};
 
@@ -50,6 +52,20 @@ fn invalid_encodings_are_refused() {
         "a block's items do not have the size that it declares",
     );
     assert_malformed::<i32>(&[0, 0], "1 bytes follow the value");
+}
+
+#[test]
+fn a_stray_byte_is_found_at_any_place_in_a_string_of_any_length() {
+    for len in 1..140 {
+        for place in 0..len {
+            let mut text = vec![b'a'; len];
+            text[place] = 0x80;
+            assert_malformed::<String>(
+                &codec::to_vec(&text).unwrap(),
+                "a string is not valid UTF-8",
+            );
+        }
+    }
 }
 
 #[test]
@@ -119,6 +135,31 @@ fn items_of_zero_width_share_one_budget() {
 }
 
 #[test]
+fn nulls_that_are_wide_in_memory_are_bounded_by_the_input() {
+    type Wide = Option<[u8; 1023]>;
+    let nulls = |count: usize| [longs(&[count as i64]), vec![0; count + 1]].concat();
+    let most = (64 << 20) / size_of::<Wide>();
+    assert_eq!(codec::from_slice::<Vec<Wide>>(&nulls(most)).unwrap().len(), most);
+    let (over, setting) = (nulls(most + 1), "Limits::max_expansion");
+    assert_limit(codec::from_slice::<Vec<Wide>>(&over), setting);
+    assert_limit(codec::from_slice::<Vec<Box<Wide>>>(&over), setting);
+    assert_limit(codec::from_slice::<Vec<Wide>>(&nulls(60 << 20)), setting);
+    let entries = [longs(&[most as i64]), vec![0; 2 * most + 1]].concat();
+    assert_limit(codec::from_slice::<Map<Wide>>(&entries), setting);
+    let small_maps = [longs(&[10_000]), [2, 0, 0, 0].repeat(10_000), vec![0]].concat();
+    assert!(codec::from_slice::<Vec<Map<Wide>>>(&small_maps).is_ok());
+    assert_limit(codec::from_slice::<Vec<BTreeMap<String, Wide>>>(&small_maps), setting);
+    let unwritten = r#"{"type": "array", "items": "null"}"#;
+    assert_limit(resolve::<Vec<Wide>>(unwritten, &longs(&[100_000, 0])), setting);
+
+    // The allowance grows with the input, and can be set.
+    assert!(codec::from_slice::<Vec<Option<[u8; 127]>>>(&nulls(600_000)).is_ok());
+    assert_limit(codec::from_slice::<Vec<Option<[u8; 128]>>>(&nulls(600_000)), setting);
+    let limits = DecodeLimits { max_expansion: 129, ..DecodeLimits::default() };
+    assert!(Decoder::from_slice(&over, limits).read::<Vec<Wide>>(None).is_ok());
+}
+
+#[test]
 fn defaults_are_bounded_by_the_input() {
     #[derive(Avro)]
     struct Row {
@@ -139,10 +180,9 @@ fn defaults_are_bounded_by_the_input() {
     assert_limit(resolve::<Vec<Row>>(&rows(""), &longs(&[50_000, 0])), "Limits::max_empty_items");
 
     let many = [longs(&[300_000]), vec![0; 300_001]].concat();
-    assert_eq!(
-        resolve::<Vec<Flagged>>(&rows(r#"{"name": "id", "type": "int"}"#), &many).unwrap().len(),
-        300_000
-    );
+    let with_id = rows(r#"{"name": "id", "type": "int"}"#);
+    assert_limit(resolve::<Vec<Row>>(&with_id, &many), "Limits::max_expansion");
+    assert_eq!(resolve::<Vec<Flagged>>(&with_id, &many).unwrap().len(), 300_000);
 }
 
 #[test]

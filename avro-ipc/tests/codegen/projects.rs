@@ -1,4 +1,7 @@
-//! What only a separate crate can show: rebuilds, a renamed dependency, and rustdoc.
+//! What only a separate crate can show: rebuilds, a renamed dependency, parsed inputs, and rustdoc.
+
+use avro_ipc::schema::Schema;
+use avro_ipc_build::Generator;
 
 use crate::project::Project;
 
@@ -47,6 +50,24 @@ fn editing_a_file_or_an_import_rebuilds_a_crate_that_renamed_avro_ipc() {
         project.write(&format!("imports/{form}_types.avdl"), &inner(&field));
         assert!(project.cargo("run").contains(&field));
     }
+}
+
+#[test]
+fn a_stored_schema_with_unchecked_names_gives_a_working_type() {
+    let text = r#"{"type":"record","name":"my-row","fields":[{"name":"a-b","type":"int"}]}"#;
+    let generator = Generator::new().schema("row", Schema::parse_stored(text, 8).unwrap());
+    let project = Project::new("stored", "avro-ipc");
+    project.write("src/row.rs", &generator.generate().unwrap().code());
+    project.write(
+        "src/main.rs",
+        r#"mod row;
+
+        fn main() {
+            let value = avro_ipc::dynamic::Value::from_typed(&row::MyRow { a_b: 7 }).unwrap();
+            print!("{} {value}", <row::MyRow as avro_ipc::Avro>::schema());
+        }"#,
+    );
+    assert_eq!(project.cargo("run"), format!(r#"{text} {{"a-b":7}}"#));
 }
 
 #[test]

@@ -28,10 +28,7 @@ fn resolve_from<T: Avro>(writer: &Schema, bytes: &[u8]) -> Result<T, DataError> 
 pub(crate) fn round_trip<T: Avro + Debug + PartialEq>(value: &T) -> Vec<u8> {
     let (bytes, schema) = (codec::to_vec(value).unwrap(), T::schema());
     assert_eq!(&codec::from_slice::<T>(&bytes).unwrap(), value);
-    let dynamic =
-        Value::read(&mut Decoder::from_slice(&bytes, DecodeLimits::default()), &schema, None)
-            .unwrap();
-    assert_eq!(written(|out| dynamic.write(out, &schema).unwrap()), bytes);
+    assert_eq!(Value::from_slice(&bytes, &schema).unwrap().to_vec(&schema).unwrap(), bytes);
     bytes
 }
 

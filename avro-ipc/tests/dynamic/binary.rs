@@ -155,6 +155,20 @@ fn values_that_take_no_input_are_limited() {
 }
 
 #[test]
+fn many_tiny_records_can_gain_many_fields() {
+    let rows = |more: String| {
+        schema(&format!(
+            "{{'type': 'array', 'items': {{'type': 'record', 'name': 'Row', 'fields': [{{'name': 'id', 'type': 'int'}} {more}]}}}}"
+        ))
+    };
+    let added = (0..30).map(|n| format!(", {{'name': 'f{n}', 'type': 'int', 'default': {n}}}"));
+    let (writer, reader) = (rows(String::new()), rows(added.collect()));
+    let bytes = Value::from_iter((0..10_000).map(|id| Value::object([("id", id.into())])));
+    let read = resolve(&bytes.to_vec(&writer).unwrap(), &Plan::new(&writer, &reader)).unwrap();
+    assert_eq!((&read[9_999]["id"], &read[9_999]["f29"]), (&9_999.into(), &29.into()));
+}
+
+#[test]
 fn large_bytes_share_the_input() {
     let bytes = schema("'bytes'");
     let input = Bytes::from(Value::from(vec![7u8; 1 << 20]).to_vec(&bytes).unwrap());

@@ -103,6 +103,12 @@ fn uuids_and_durations_have_the_specified_layout() {
 }
 
 #[test]
+fn a_peers_uuid_that_is_not_one_is_malformed() {
+    let error = codec::from_slice::<Uuid>(b"\x06n/a").unwrap_err();
+    assert_eq!(error.kind(), DataErrorKind::Malformed, "{error}");
+}
+
+#[test]
 fn dates_and_times_count_from_the_epoch() {
     check::<Date>("2024-02-29", &long(19_782));
     check::<Date>("0000-01-01", &long(-719_528));

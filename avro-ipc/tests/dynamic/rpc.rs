@@ -1,9 +1,13 @@
 //! The dynamic client against the dynamic server, in memory.
 
+use std::time::Duration;
+
 use avro_ipc::dynamic::{DynamicClient, DynamicServer, HandlerError, Invocation, Value};
+use avro_ipc::layer::from_fn;
 use avro_ipc::schema::Protocol;
 use avro_ipc::{CallError, Channel, Error, ErrorKind, SystemError};
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 const USERS: &str = "{'protocol': 'Users', 'namespace': 'acme', 'types': [
     {'type': 'record', 'name': 'User', 'fields': [{'name': 'id', 'type': 'long'}, {'name': 'name', 'type': 'string'}]},
@@ -124,4 +128,20 @@ async fn a_one_way_message_reaches_the_handler() {
     let client = DynamicClient::new(protocol(USERS), Channel::in_memory(server));
     assert_eq!(client.call("visit", &id(9)).await.unwrap(), Value::Null);
     assert_eq!(visited.recv().await, Some(("visit".to_owned(), Value::Long(9))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_layer_can_bring_a_deadline_forward_but_not_put_it_back() {
+    let server = DynamicServer::new(protocol(USERS), |_| std::future::pending());
+    let channel = Channel::in_memory(server).layer(from_fn(|mut request, next| {
+        request.limit_deadline(Instant::now() + Duration::from_secs(5));
+        next.run(request)
+    }));
+    let client = DynamicClient::new(protocol(USERS), channel);
+    for (timeout, expected) in [(2, 2), (20, 5)] {
+        let start = Instant::now();
+        let call = client.call("getUser", &id(1)).timeout(Duration::from_secs(timeout));
+        assert_eq!(call.await.unwrap_err().failure().unwrap().kind(), ErrorKind::Timeout);
+        assert_eq!(start.elapsed().as_secs(), expected);
+    }
 }

@@ -78,7 +78,7 @@ fn rpc() -> Vec<Workload> {
             .named("no-poll-order-64", OURS)
             .base("order-64"),
         calls(Message::Blob(MIB), 4)
-            .named("blob-4", &[AvroIpc, Tarpc, Tonic, Java])
+            .named("blob-4", &[AvroIpc, Tarpc, Tonic, Java, Tcp])
             .targets(&[TimesBest(3.0, &[Tarpc, Tonic, Java])]),
         get(64)
             .over(Transport::Tls)
@@ -148,7 +148,7 @@ fn shapes() -> Vec<Workload> {
         (Shape::Strings, &[100_000, 1_000_000], all),
         (Shape::Counts, &[10_000, 100_000], all),
         (Shape::Text, &[100_000, 1_000_000], all),
-        (Shape::Unions, &[1_000, 10_000], avro),
+        (Shape::Unions, &[1_000, 10_000, 100_000], avro),
         (Shape::Logical, &[1_000, 10_000], &[AvroIpc, Derived, Dynamic]),
         (Shape::Flume, &[100, 1_000, 10_000], all),
     ] {

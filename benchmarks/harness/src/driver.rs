@@ -199,12 +199,3 @@ impl Processes {
         Ok(Observation { round, client, server })
     }
 }
-
-impl Workload {
-    pub(crate) fn twist(&self) -> Option<Twist> {
-        match self.task {
-            Task::Rpc(rpc) => rpc.twist,
-            Task::Local(_) => None,
-        }
-    }
-}

@@ -139,7 +139,7 @@ mod tests {
     #[test]
     fn workloads_and_systems_are_repeatable() {
         let chosen = select("--workload blob-4 --workload get-* --system tcp --system java");
-        assert_eq!(chosen.unwrap(), ["get-1 [Java, Tcp]", "get-64 [Java]", "blob-4 [Java]"]);
+        assert_eq!(chosen.unwrap(), ["get-1 [Java, Tcp]", "get-64 [Java]", "blob-4 [Java, Tcp]"]);
     }
 
     #[test]

@@ -74,6 +74,15 @@ pub(crate) struct Workload {
     pub(crate) base: Option<String>,
 }
 
+impl Workload {
+    pub(crate) fn twist(&self) -> Option<Twist> {
+        match self.task {
+            Task::Rpc(rpc) => rpc.twist,
+            Task::Local(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Task {
     Rpc(Rpc),

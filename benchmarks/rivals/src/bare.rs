@@ -3,8 +3,9 @@
 use std::convert::Infallible;
 
 use anyhow::{Result, ensure};
+use benchmark_harness::sample::MIB;
 use benchmark_harness::{Client, Rpc};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
@@ -25,11 +26,6 @@ fn payload(id: i64) -> [u8; SIZE] {
     bytes
 }
 
-fn without_delay(stream: TcpStream) -> Result<TcpStream> {
-    stream.set_nodelay(true)?;
-    Ok(stream)
-}
-
 /// Reads one payload. Offering more room lets tokio see that the socket is drained, which saves it
 /// a system call.
 async fn read_payload(stream: &mut TcpStream) -> Result<[u8; SIZE]> {
@@ -43,25 +39,28 @@ async fn read_payload(stream: &mut TcpStream) -> Result<[u8; SIZE]> {
     Ok(buffer[..filled].try_into()?)
 }
 
+/// Sends back what arrives as it arrives, without waiting for a whole message.
 pub(crate) async fn serve_tcp(listener: TcpListener) -> Result<()> {
     loop {
-        let mut stream = without_delay(listener.accept().await?.0)?;
+        let mut stream = listener.accept().await?.0;
         tokio::spawn(async move {
-            while let Ok(payload) = read_payload(&mut stream).await {
-                stream.write_all(&payload).await?;
+            let mut buffer = Vec::with_capacity(MIB);
+            while let Ok(1..) = stream.read_buf(&mut buffer).await {
+                stream.write_all(&buffer).await?;
+                buffer.clear();
             }
             anyhow::Ok(())
         });
     }
 }
 
-pub(crate) struct PingPong(TcpStream);
+pub(crate) struct PingPong(TcpStream, BytesMut);
 
 impl Client for PingPong {
     type Order = i64;
 
     async fn connect(_: Rpc, address: &str) -> Result<Self> {
-        Ok(Self(without_delay(TcpStream::connect(address).await?)?))
+        Ok(Self(crate::socket::connect(address).await?, BytesMut::new()))
     }
 
     fn share(&self) -> Option<Self> {
@@ -73,6 +72,20 @@ impl Client for PingPong {
         ensure!(read_payload(&mut self.0).await? == payload(id), "the echo differs");
         Ok(())
     }
+
+    async fn blob(&mut self, data: &Bytes) -> Result<Bytes> {
+        let ((mut reader, mut writer), echo) = (self.0.split(), &mut self.1);
+        // This takes the last echo's buffer back, since the caller has dropped that.
+        echo.reserve(data.len());
+        let read = async {
+            while echo.len() < data.len() {
+                ensure!(reader.read_buf(echo).await? > 0, "the connection closed");
+            }
+            Ok(())
+        };
+        tokio::try_join!(async { Ok(writer.write_all(data).await?) }, read)?;
+        Ok(self.1.split().freeze())
+    }
 }
 
 pub(crate) async fn serve_http(listener: TcpListener) -> Result<()> {
@@ -81,7 +94,7 @@ pub(crate) async fn serve_http(listener: TcpListener) -> Result<()> {
         Ok::<_, Infallible>(Response::new(Full::new(body.to_bytes())))
     });
     loop {
-        let stream = without_delay(listener.accept().await?.0)?;
+        let stream = listener.accept().await?.0;
         tokio::spawn(Builder::new().serve_connection(TokioIo::new(stream), echo));
     }
 }
@@ -92,7 +105,7 @@ impl Client for HttpEcho {
     type Order = i64;
 
     async fn connect(_: Rpc, address: &str) -> Result<Self> {
-        let stream = without_delay(TcpStream::connect(address).await?)?;
+        let stream = crate::socket::connect(address).await?;
         let (sender, connection) = handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(Self(sender, address.parse()?))

@@ -7,12 +7,13 @@ mod codecs;
 mod order;
 mod protobuf;
 mod shapes;
+mod socket;
 mod with_tarpc;
 mod with_tonic;
 
 use anyhow::{Result, bail};
 use benchmark_harness::{Rounds, Rpc, System, callers};
-use tokio::net::{TcpListener, TcpSocket};
+
 use tokio::runtime::Runtime;
 
 pub use codecs::{encoded_file_orders, encoded_newer_order, encoded_order, order_rounds};
@@ -21,7 +22,7 @@ pub use shapes::{encoded_shape, shape_rounds};
 /// Spawns a rival's server and returns its address.
 pub fn serve(system: System, rpc: Rpc, runtime: &Runtime) -> Result<String> {
     let _inside = runtime.enter();
-    let listener = listen()?;
+    let listener = socket::listen()?;
     let address = listener.local_addr()?;
     match system {
         System::Tarpc => spawn(with_tarpc::serve(listener, rpc)),
@@ -42,12 +43,6 @@ pub fn call(system: System, rpc: Rpc, address: &str, runtime: Runtime) -> Result
         System::Hyper => callers::<bare::HttpEcho>(rpc, address, runtime),
         _ => bail!("{system} has no client here"),
     }
-}
-
-fn listen() -> Result<TcpListener> {
-    let socket = TcpSocket::new_v4()?;
-    socket.bind("127.0.0.1:0".parse()?)?;
-    Ok(socket.listen(1024)?)
 }
 
 fn spawn(server: impl Future<Output = Result<()>> + Send + 'static) {

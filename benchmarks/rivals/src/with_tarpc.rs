@@ -49,7 +49,7 @@ pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
     let spawns = rpc.handler != Handler::Ready || rpc.twist == Some(Twist::Unpinned);
     loop {
         let config = server::Config { pending_response_buffer: rpc.callers.max(100) };
-        let channel = config.channel(transport(listener.accept().await?.0)?);
+        let channel = config.channel(transport(listener.accept().await?.0));
         let requests = channel.execute(rpc.handler.serve());
         if spawns {
             tokio::spawn(requests.for_each(async |request| drop(tokio::spawn(request))));
@@ -59,14 +59,13 @@ pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
     }
 }
 
-fn transport<In, Out>(stream: TcpStream) -> Result<Transport<TcpStream, In, Out, Bincode<In, Out>>>
+fn transport<In, Out>(stream: TcpStream) -> Transport<TcpStream, In, Out, Bincode<In, Out>>
 where
     In: for<'de> Deserialize<'de>,
     Out: Serialize,
 {
-    stream.set_nodelay(true)?;
     let framed = LengthDelimitedCodec::builder().max_frame_length(MAX_MESSAGE).new_framed(stream);
-    Ok(serde_transport::new(framed, Bincode::default()))
+    serde_transport::new(framed, Bincode::default())
 }
 
 pub(crate) struct Caller(ShopClient);
@@ -77,7 +76,7 @@ impl Client for Caller {
     async fn connect(rpc: Rpc, address: &str) -> Result<Self> {
         let mut config = tarpc::client::Config::default();
         config.pending_request_buffer = config.pending_request_buffer.max(rpc.callers);
-        let transport = transport(TcpStream::connect(address).await?)?;
+        let transport = transport(crate::socket::connect(address).await?);
         Ok(Self(ShopClient::new(config, transport).spawn()))
     }
 

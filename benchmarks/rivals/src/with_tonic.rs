@@ -6,6 +6,7 @@ use anyhow::Result;
 use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
 use benchmark_harness::{Client, Handler, Rpc, Transport, scratch};
 use bytes::Bytes;
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity, Server, ServerTlsConfig};
@@ -52,7 +53,7 @@ pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
     }
     // One service needs no router.
     let service = ShopServer::new(rpc.handler).max_decoding_message_size(MAX_MESSAGE);
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+    let incoming = TcpIncoming::from(listener);
     Ok(server.serve_with_incoming(service, incoming).await?)
 }
 
@@ -65,7 +66,6 @@ impl Client for Caller {
         let encrypted = rpc.transport == Transport::Tls;
         let scheme = if encrypted { "https" } else { "http" };
         let mut endpoint = Channel::from_shared(format!("{scheme}://{address}"))?
-            .tcp_nodelay(true)
             .initial_stream_window_size(WINDOW)
             .initial_connection_window_size(WINDOW)
             .max_frame_size(FRAME);
@@ -73,7 +73,13 @@ impl Client for Caller {
             let certificate = Certificate::from_pem(fs::read(scratch::certificate_and_key()?.0)?);
             endpoint = endpoint.tls_config(ClientTlsConfig::new().ca_certificate(certificate))?;
         }
-        Ok(Self(ShopClient::new(endpoint.connect().await?).max_decoding_message_size(MAX_MESSAGE)))
+        let address = address.to_owned();
+        let connector = tower::service_fn(move |_| {
+            let address = address.clone();
+            async move { crate::socket::connect(&address).await.map(TokioIo::new) }
+        });
+        let channel = endpoint.connect_with_connector(connector).await?;
+        Ok(Self(ShopClient::new(channel).max_decoding_message_size(MAX_MESSAGE)))
     }
 
     fn share(&self) -> Option<Self> {

@@ -1,4 +1,4 @@
-//! Avro outside a call, against Java: the binary encoding, resolution, logical types and files.
+//! Avro outside a call, against Java: the binary encoding, resolution and logical types.
 
 mod differential;
 mod logical;

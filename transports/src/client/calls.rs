@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use avro_ipc::Error;
 use avro_ipc::codec::Encoder;
-use avro_ipc::wire::Remote;
+use avro_ipc::wire::{Deadline, Remote, instant_after};
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::slots::{Slots, Ticket};
 use crate::framing::{Batch, Frame, Framing};
 
 /// The serial of the handshake and of every one-way call. No two-way call gets it, so a stray
@@ -18,13 +20,11 @@ pub(super) const NO_REPLY: u32 = 0;
 const LAST_SERIAL: u32 = 0xffff;
 /// With more than this reserved, finding a free serial gets slow, and the connection is replaced.
 const MAX_RESERVED: usize = 60_000;
-
-/// Names a call: its serial if it is two-way, and a number above all serials if not.
-pub(super) type Ticket = u32;
+const _: () = assert!(MAX_RESERVED < LAST_SERIAL as usize, "a free serial must be left");
 
 struct Slot {
     state: State,
-    deadline: Instant,
+    deadline: Deadline,
     /// The batch that carries the request.
     batch: u64,
 }
@@ -48,7 +48,9 @@ enum Expected {
 
 pub(super) struct Calls {
     framing: Framing,
-    slots: foldhash::HashMap<Ticket, Slot>,
+    slots: Slots<Slot>,
+    /// The calls that `start_clocks` has yet to see.
+    untimed: Vec<Ticket>,
     /// Slots whose caller is still here.
     callers: usize,
     /// Two-way calls whose reply has not come.
@@ -69,7 +71,8 @@ impl Calls {
     pub(super) fn new(framing: Framing) -> Self {
         Self {
             framing,
-            slots: Default::default(),
+            slots: Slots::new(),
+            untimed: Vec::new(),
             callers: 0,
             unanswered: 0,
             last_serial: 0,
@@ -107,7 +110,7 @@ impl Calls {
     pub(super) fn submit(
         &mut self,
         one_way: bool,
-        deadline: Instant,
+        deadline: Deadline,
         waker: &Waker,
         write: impl FnOnce(&mut Encoder) -> Result<(), Error>,
     ) -> Result<Ticket, Error> {
@@ -129,45 +132,69 @@ impl Calls {
         self.callers += 1;
         self.unanswered += usize::from(!one_way);
         self.batch_calls += 1;
-        self.next_deadline = Some(self.next_deadline.map_or(deadline, |next| next.min(deadline)));
+        self.untimed.push(ticket);
         Ok(ticket)
+    }
+
+    /// Fixes the deadlines of the calls that came since the last time, with one reading of the clock.
+    /// Gives that reading if any of them is two-way.
+    pub(super) fn start_clocks(&mut self) -> Option<Instant> {
+        if self.untimed.is_empty() {
+            return None;
+        }
+        let (now, mut any_two_way) = (Instant::now(), false);
+        // Calls mostly have the same timeout, and adding to an `Instant` is not cheap.
+        let mut last = (Duration::ZERO, now);
+        for ticket in self.untimed.drain(..) {
+            let Some(slot) = self.slots.get_mut(ticket) else { continue };
+            let deadline = match slot.deadline {
+                Deadline::At(deadline) => deadline,
+                Deadline::After(timeout) => {
+                    if timeout != last.0 {
+                        last = (timeout, instant_after(now, timeout));
+                    }
+                    last.1
+                }
+            };
+            slot.deadline = Deadline::At(deadline);
+            self.next_deadline =
+                Some(self.next_deadline.map_or(deadline, |next| next.min(deadline)));
+            any_two_way |= ticket <= LAST_SERIAL;
+        }
+        any_two_way.then_some(now)
     }
 
     /// Goes round rather than taking the lowest, so a repeated reply finds its serial unused.
     #[inline]
     fn free_ticket(&mut self, one_way: bool) -> Ticket {
-        loop {
-            let ticket = if one_way {
+        self.slots.vacancy(|| {
+            if one_way {
                 self.last_one_way = self.last_one_way.wrapping_add(1).max(LAST_SERIAL + 1);
                 self.last_one_way
             } else {
                 self.last_serial = self.last_serial % LAST_SERIAL + 1;
                 self.last_serial
-            };
-            if !self.slots.contains_key(&ticket) {
-                return ticket;
             }
-        }
+        })
     }
 
-    /// The call's reply, which is empty for a one-way call; after it the ticket is void. `None`
-    /// means that the deadline has passed, and the call is to be abandoned.
+    /// The call's reply, which is empty for a one-way call, and its deadline; after it the ticket is
+    /// void. `None` means that the deadline has passed, and the call is to be abandoned.
     #[inline]
     pub(super) fn poll(
         &mut self,
         ticket: Ticket,
         waker: &Waker,
-    ) -> Poll<Option<Result<Bytes, Error>>> {
-        match self.slots.get_mut(&ticket).map(|slot| &mut slot.state) {
+    ) -> Poll<Option<(Result<Bytes, Error>, Deadline)>> {
+        match self.slots.get_mut(ticket).map(|slot| &mut slot.state) {
             Some(State::Waiting(stored)) => {
                 stored.clone_from(waker);
                 Poll::Pending
             }
             Some(State::Done(result)) => {
                 let result = std::mem::replace(result, Ok(Bytes::new()));
-                self.slots.remove(&ticket);
                 self.callers -= 1;
-                Poll::Ready(Some(result))
+                Poll::Ready(self.slots.remove(ticket).map(|slot| (result, slot.deadline)))
             }
             _ => Poll::Ready(None),
         }
@@ -175,11 +202,11 @@ impl Calls {
 
     /// Lets go of a call that has no reply yet. Says whether its bytes still wait in the batch.
     pub(super) fn abandon(&mut self, ticket: Ticket) -> bool {
-        let Some(slot) = self.slots.get_mut(&ticket) else { return false };
+        let Some(slot) = self.slots.get_mut(ticket) else { return false };
         self.callers -= 1;
         let in_batch = slot.batch == self.batch_number;
         if ticket > LAST_SERIAL || matches!(slot.state, State::Done(_)) {
-            self.slots.remove(&ticket);
+            self.slots.remove(ticket);
         } else {
             slot.state = State::Abandoned;
         }
@@ -224,12 +251,12 @@ impl Calls {
     #[inline]
     pub(super) fn settle(&mut self, ticket: Ticket, result: Result<Bytes, Error>) -> Option<Waker> {
         // A call that is not yet written cannot be the one that is answered.
-        let slot = self.slots.get_mut(&ticket).filter(|slot| slot.batch < self.batch_number)?;
+        let slot = self.slots.get_mut(ticket).filter(|slot| slot.batch < self.batch_number)?;
         self.unanswered -=
             usize::from(ticket <= LAST_SERIAL && !matches!(slot.state, State::Done(_)));
         match slot.state {
             State::Done(_) => None,
-            State::Abandoned => self.slots.remove(&ticket).and(None),
+            State::Abandoned => self.slots.remove(ticket).and(None),
             _ => std::mem::replace(&mut slot.state, State::Done(result)).into_waker(),
         }
     }
@@ -238,10 +265,11 @@ impl Calls {
     pub(super) fn expire(&mut self, now: Instant, wakers: &mut Vec<Waker>) {
         self.next_deadline = None;
         for slot in self.slots.values_mut().filter(|slot| matches!(slot.state, State::Waiting(_))) {
-            if slot.deadline <= now {
+            let Deadline::At(deadline) = slot.deadline else { continue };
+            if deadline <= now {
                 wakers.extend(std::mem::replace(&mut slot.state, State::Expired).into_waker());
-            } else if self.next_deadline.is_none_or(|next| slot.deadline < next) {
-                self.next_deadline = Some(slot.deadline);
+            } else if self.next_deadline.is_none_or(|next| deadline < next) {
+                self.next_deadline = Some(deadline);
             }
         }
     }

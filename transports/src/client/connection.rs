@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker, ready};
 
-use avro_ipc::wire::{Remote, deadline_of, timed_out};
+use avro_ipc::wire::{Deadline, LastHead, Remote, start_clock, timed_out};
 use avro_ipc::{Error, ErrorKind, Limits, Reply, Request};
 use bytes::Bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use super::calls::{Calls, Ticket};
+use super::calls::Calls;
+use super::slots::Ticket;
 use crate::framing::Framing;
 use crate::lock;
 
@@ -27,6 +28,7 @@ pub(super) struct Connection {
 
 pub(super) struct State {
     pub(super) calls: Calls,
+    last_head: LastHead,
     pub(super) driver: Option<Waker>,
     /// The permits of abandoned calls whose bytes still wait in the batch. Giving them back early
     /// would let a server that does not read grow the batch without bound.
@@ -41,6 +43,7 @@ impl Connection {
     pub(super) fn new(remote: Remote, framing: Framing, limits: Limits) -> Arc<Self> {
         let state = State {
             calls: Calls::new(framing),
+            last_head: LastHead::default(),
             driver: None,
             withheld: 0,
             unanswered_since: None,
@@ -86,17 +89,13 @@ impl Connection {
     ///
     /// # Cancel safety
     /// Dropping the future abandons the call, and disturbs no other.
-    pub(super) async fn call(
-        &self,
-        request: &Request,
-        now: Option<Instant>,
-    ) -> Result<Reply, Error> {
-        let (permit, now) = match self.room.try_acquire() {
-            Ok(permit) => (permit, now.unwrap_or_else(Instant::now)),
-            Err(_) => (Box::pin(self.wait_for_room(deadline_of(request))).await?, Instant::now()),
+    pub(super) async fn call(&self, request: &mut Request) -> Result<Reply, Error> {
+        let permit = match self.room.try_acquire() {
+            Ok(permit) => permit,
+            Err(_) => Box::pin(self.wait_for_room(start_clock(request))).await?,
         };
         let mut call = InFlight { connection: self, ticket: None, permit: Some(permit) };
-        let message = poll_fn(|cx| call.poll(request, now, cx.waker())).await?;
+        let message = poll_fn(|cx| call.poll(request, cx.waker())).await?;
         if request.message().is_one_way() {
             return Ok(self.remote.sent(request));
         }
@@ -119,11 +118,10 @@ impl Connection {
     }
 
     #[inline]
-    fn submit(&self, request: &Request, now: Instant, waker: &Waker) -> Result<Ticket, Error> {
-        let deadline = deadline_of(request);
-        if deadline <= now {
-            return Err(timed_out("the call to be sent").unsent());
-        }
+    fn submit(&self, request: &Request, waker: &Waker) -> Result<Ticket, Error> {
+        let deadline = Deadline::of(request);
+        let left = deadline.left();
+
         let one_way = request.message().is_one_way();
         let mut state = lock(&self.state);
         if self.is_retired() || state.calls.is_out_of_serials() {
@@ -131,11 +129,11 @@ impl Connection {
             self.retire();
             return Err(closing());
         }
-        let write = |out: &mut _| self.remote.write_request(request, out, now, &self.limits);
-        let ticket = state.calls.submit(one_way, deadline, waker, write)?;
-        if !one_way {
-            state.unanswered_since.get_or_insert(now);
-        }
+        let State { calls, last_head, .. } = &mut *state;
+        let write =
+            |out: &mut _| self.remote.write_request(request, out, left, last_head, &self.limits);
+        let ticket = calls.submit(one_way, deadline, waker, write)?;
+
         let driver = state.driver.take();
         drop(state);
         driver.into_iter().for_each(Waker::wake);
@@ -156,20 +154,17 @@ struct InFlight<'a> {
 
 impl InFlight<'_> {
     #[inline]
-    fn poll(
-        &mut self,
-        request: &Request,
-        now: Instant,
-        waker: &Waker,
-    ) -> Poll<Result<Bytes, Error>> {
+    fn poll(&mut self, request: &mut Request, waker: &Waker) -> Poll<Result<Bytes, Error>> {
         let Some(ticket) = self.ticket else {
-            self.ticket = Some(self.connection.submit(request, now, waker)?);
+            self.ticket = Some(self.connection.submit(request, waker)?);
             return Poll::Pending;
         };
         let settled = ready!(lock(&self.connection.state).calls.poll(ticket, waker));
         Poll::Ready(match settled {
-            Some(result) => {
+            Some((result, deadline)) => {
                 self.ticket = None;
+                // A retry must not start the timeout afresh.
+                deadline.apply_to(request);
                 result
             }
             None if request.message().is_one_way() => Err(timed_out("the call to be sent")),

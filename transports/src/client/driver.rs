@@ -10,9 +10,9 @@ use avro_ipc::{Error, ErrorKind};
 use bytes::Bytes;
 use tokio::time::{Instant, Sleep};
 
-use super::calls::Ticket;
 use super::connection::Connection;
 use super::dialer::kind_of;
+use super::slots::Ticket;
 use crate::framing::{Inbox, Outbox};
 use crate::lock;
 use crate::socket::{Socket, close_gently, give_way};
@@ -120,6 +120,9 @@ impl Driver {
     /// Ends overdue calls, arranges the next wake-up, and says whether the work is over.
     fn keep_time(&mut self, cx: &mut Context<'_>) -> bool {
         let mut state = lock(&self.connection.state);
+        if let Some(now) = state.calls.start_clocks() {
+            state.unanswered_since.get_or_insert(now);
+        }
         while let Some(next) = state.calls.next_deadline() {
             if self.timer.deadline() != next {
                 self.timer.as_mut().reset(next);

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use avro_ipc::wire::{deadline_of, timed_out};
+use avro_ipc::wire::{start_clock, timed_out};
 use avro_ipc::{Error, Reply, Request};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::dialer::Dialer;
 use super::link::StreamLink;
@@ -39,27 +39,22 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Makes one attempt at a call. `now` is the time, if the caller knows it.
+    /// Makes one attempt at a call.
     #[inline]
-    pub(super) async fn call(
-        &self,
-        request: &Request,
-        mut now: Option<Instant>,
-    ) -> Result<Reply, Error> {
+    pub(super) async fn call(&self, request: &mut Request) -> Result<Reply, Error> {
         let connection = match &self.link {
             Link::Stream(link) => match link.connection(request.protocol()) {
                 Ok(connection) => connection,
                 Err(opening) => {
-                    now = None;
                     let late =
                         |_| timed_out(&format!("a connection to {}", self.dialer.address)).unsent();
-                    Box::pin(timeout_at(deadline_of(request), opening)).await.map_err(late)??
+                    Box::pin(timeout_at(start_clock(request), opening)).await.map_err(late)??
                 }
             },
             #[cfg(feature = "http")]
             Link::Http(link) => return Box::pin(link.call(request)).await,
         };
-        connection.call(request, now).await
+        connection.call(request).await
     }
 
     /// Tries to reach a failing server in the background, so that no call has to wait for it.

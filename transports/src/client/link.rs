@@ -161,7 +161,14 @@ async fn round_trip(
         if let Some(frame) = inbox.next()? {
             return Ok(frame.refusal.map_or(Ok(frame.bytes), Err));
         }
-        if poll_fn(|cx| inbox.poll_read(cx, socket)).await? == 0 {
+        let read = poll_fn(|cx| {
+            let read = inbox.poll_read(cx, socket);
+            if read.is_pending() {
+                inbox.watch(cx);
+            }
+            read
+        });
+        if read.await? == 0 {
             return Err(sent.err().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()));
         }
     }

@@ -14,6 +14,7 @@ mod endpoint;
 mod link;
 mod pool;
 mod retry;
+mod slots;
 
 pub use self::connector::{Connector, connect};
 pub use self::discovery::Endpoints;

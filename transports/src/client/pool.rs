@@ -64,7 +64,6 @@ impl Pool {
     }
 
     async fn call(self: Arc<Self>, mut request: Request) -> Result<Reply, Error> {
-        let mut now = avro_ipc::wire::take_now(&mut request);
         let mut tried = Vec::new();
         loop {
             let picked;
@@ -76,7 +75,7 @@ impl Pool {
                     &picked.0
                 }
             };
-            let error = match chosen.call(&request, now.take()).await {
+            let error = match chosen.call(&mut request).await {
                 Ok(reply) => {
                     self.budget.deposit();
                     return Ok(reply);

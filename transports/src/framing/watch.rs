@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::socket::give_way;
 
-/// A new connection is not watched for its first waits, which are often all that it has.
+/// A new connection is watched through its handshake, but its first miss counts as several.
 const FIRST_PENALTY: u32 = 4;
 /// At worst, one wait in 1,024 is watched in vain.
 const MAX_PENALTY: u32 = 10;
@@ -36,8 +36,8 @@ impl Watch {
         // With more workers, an idle one sleeps on the sockets and has to be woken all the same.
         let alone = tokio::runtime::Handle::current().metrics().num_workers() == 1;
         let limit = if alone { limit } else { Duration::ZERO };
-        let unwatched_left = 1 << FIRST_PENALTY;
-        Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left, hits: 0 }
+
+        Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left: 0, hits: 0 }
     }
 
     /// Has the task polled again soon if it is worth watching. Other tasks run in between.
@@ -97,7 +97,7 @@ mod tests {
         let (quick, slow) = (LIMIT / 2, LIMIT * 2);
         let watch = &mut Watch::new(LIMIT);
         let waits = |pattern: &[Duration]| pattern.repeat(100_000 / pattern.len()).into_iter();
-        assert_eq!(watched(watch, [quick; 16].into_iter()), 0);
+        assert_eq!(watched(watch, [quick; 16].into_iter()), 16);
         assert!(watched(watch, waits(&[slow])) < 120);
         assert!(watched(watch, waits(&[quick, quick, quick, slow])) < 500);
         assert!(watched(watch, waits(&[quick])) > 98_000);

@@ -1,12 +1,12 @@
 //! Calling one server over HTTP.
 
 use std::error::Error as _;
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use avro_ipc::codec::Encoder;
 use avro_ipc::schema::Protocol;
-use avro_ipc::wire::{self, ClientHandshake, deadline_of, timed_out};
+use avro_ipc::wire::{self, ClientHandshake, start_clock, timed_out};
 use avro_ipc::{Error, ErrorKind, Reply, Request};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST};
@@ -14,7 +14,7 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::AVRO_BINARY;
 use super::body::{Unread, read_message};
@@ -28,6 +28,8 @@ use crate::settings::invalid;
 const QUOTED_CHARS: usize = 300;
 /// Connections that may close before taking a request, as pooled ones and nginx's HTTP/2 ones do.
 const MAX_CONNECTIONS_TRIED: usize = 32;
+/// Those of them with no response to any call in between, as when a client certificate is missing.
+const MAX_TRIED_IN_VAIN: usize = 3;
 
 pub(crate) struct HttpLink {
     dialer: Arc<Dialer>,
@@ -39,6 +41,7 @@ pub(crate) struct HttpLink {
     /// Over HTTP/1.1 each call in flight is a connection.
     room: Semaphore,
     probing: AtomicBool,
+    responses: AtomicUsize,
 }
 
 impl HttpLink {
@@ -69,22 +72,31 @@ impl HttpLink {
             http2_head,
             room: Semaphore::new(dialer.limits.max_in_flight),
             probing: AtomicBool::new(false),
+            responses: AtomicUsize::new(0),
             dialer,
         }))
     }
 
-    pub(crate) async fn call(&self, request: &Request) -> Result<Reply, Error> {
+    pub(crate) async fn call(&self, request: &mut Request) -> Result<Reply, Error> {
         let (has_room, sent) = (AtomicBool::new(false), AtomicBool::new(false));
-        let call = async {
+        let deadline = start_clock(request);
+        // Pinned here, this large future is not copied into the timeout.
+        let call = pin!(async {
             let _permit = self.room.acquire().await;
             has_room.store(true, Relaxed);
             // Connecting comes first, so that the time it takes is not promised to the handler.
             let mut first = Some(self.connections.take().await?);
-            self.handshake
-                .call_alone(request, |message| self.round_trip(message, first.take(), &sent))
-                .await
-        };
-        timeout_at(deadline_of(request), call).await.unwrap_or_else(|_| {
+            let round_trip = |message| self.round_trip(message, first.take(), &sent);
+            let outcome = self
+                .handshake
+                .call_alone(request, |out, write| Framing::Plain.frame(out, 0, write), round_trip)
+                .await;
+            if let Some(unused) = first {
+                self.connections.give_back(unused);
+            }
+            outcome
+        });
+        timeout_at(deadline, call).await.unwrap_or_else(|_| {
             Err(match sent.load(Relaxed) {
                 true => timed_out("a reply"),
                 false if !has_room.load(Relaxed) => {
@@ -98,11 +110,11 @@ impl HttpLink {
     /// Finds out in the background whether a failing server is back.
     pub(crate) fn probe(self: &Arc<Self>, protocol: &Protocol) {
         if !self.probing.swap(true, Relaxed) {
-            let deadline = wire::instant_after(Instant::now(), self.dialer.limits.call_timeout);
-            let (link, ping) = (self.clone(), wire::ping(protocol, deadline));
+            let (link, mut ping) =
+                (self.clone(), wire::ping(protocol, self.dialer.limits.call_timeout));
             tokio::spawn(async move {
                 // The call itself records how the server did.
-                let _ = link.call(&ping).await;
+                let _ = link.call(&mut ping).await;
                 link.probing.store(false, Relaxed);
             });
         }
@@ -110,13 +122,11 @@ impl HttpLink {
 
     async fn round_trip(
         &self,
-        message: Encoder,
+        body: Bytes,
         ready: Option<Sender>,
         sent: &AtomicBool,
     ) -> Result<Bytes, Error> {
-        let mut body = Encoder::with_capacity(message.capacity() + 8);
-        Framing::Plain.put(&mut body, 0, move |out| out.append(&message));
-        let (sender, response) = self.post(body.into_bytes(), ready, sent).await?;
+        let (sender, response) = self.post(body, ready, sent).await?;
         if is_server_away(response.status().as_u16()) {
             self.dialer.backoff.fail();
         } else {
@@ -144,7 +154,7 @@ impl HttpLink {
         mut ready: Option<Sender>,
         sent: &AtomicBool,
     ) -> Result<(Sender, Response<Incoming>), Error> {
-        let mut tried = 0;
+        let (mut tried, mut in_vain) = (0, 0);
         loop {
             let mut sender = match ready.take() {
                 Some(sender) => sender,
@@ -152,8 +162,12 @@ impl HttpLink {
             };
             let request = self.request(&sender, body.clone());
             sent.store(true, Relaxed);
+            let responses = self.responses.load(Relaxed);
             let failed = match sender.send(request).await {
-                Ok(response) => return Ok((sender, response)),
+                Ok(response) => {
+                    self.responses.fetch_add(1, Relaxed);
+                    return Ok((sender, response));
+                }
                 Err(failed) => failed,
             };
             self.connections.discard(&sender);
@@ -162,7 +176,8 @@ impl HttpLink {
             let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());
             sent.store(!unsent, Relaxed);
             tried += 1;
-            if !unsent || tried == MAX_CONNECTIONS_TRIED {
+            in_vain = if self.responses.load(Relaxed) == responses { in_vain + 1 } else { 0 };
+            if !unsent || tried == MAX_CONNECTIONS_TRIED || in_vain == MAX_TRIED_IN_VAIN {
                 self.dialer.backoff.fail();
                 let error = self.explain(failed.into_error());
                 return Err(if unsent { error.unsent() } else { error });
@@ -172,7 +187,7 @@ impl HttpLink {
 
     fn request(&self, sender: &Sender, body: Bytes) -> Outgoing {
         let head =
-            if matches!(sender, Sender::Http1(_)) { &self.http1_head } else { &self.http2_head };
+            if matches!(sender, Sender::Http1(..)) { &self.http1_head } else { &self.http2_head };
         let mut request = http::Request::new(Full::new(body));
         *request.method_mut() = Method::POST;
         (*request.uri_mut(), *request.headers_mut()) = head.clone();

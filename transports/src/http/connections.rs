@@ -28,7 +28,8 @@ const DIALS_AT_ONCE: usize = 8;
 pub(super) type Outgoing = Request<Full<Bytes>>;
 
 pub(super) enum Sender {
-    Http1(http1::SendRequest<Full<Bytes>>),
+    /// With the time of its last response.
+    Http1(http1::SendRequest<Full<Bytes>>, Instant),
     /// With the connection's number.
     Http2(http2::SendRequest<Full<Bytes>>, u64),
 }
@@ -39,7 +40,9 @@ impl Sender {
         request: Outgoing,
     ) -> Result<Response<Incoming>, TrySendError<Outgoing>> {
         match self {
-            Self::Http1(sender) => sender.try_send_request(request).await,
+            Self::Http1(sender, used_at) => {
+                sender.try_send_request(request).await.inspect(|_| *used_at = Instant::now())
+            }
             Self::Http2(sender, _) => sender.try_send_request(request).await,
         }
     }
@@ -54,7 +57,7 @@ pub(super) struct Connections {
 
 #[derive(Default)]
 struct State {
-    /// The most recently used last, each with the time of that use.
+    /// The most recently given back last, each with the time of its last response.
     idle: Vec<(http1::SendRequest<Full<Bytes>>, Instant)>,
     /// An HTTP/2 connection, which all calls share.
     shared: Option<http2::SendRequest<Full<Bytes>>>,
@@ -85,7 +88,7 @@ impl Connections {
                 },
             };
             match &mut sender {
-                Sender::Http1(idle) => {
+                Sender::Http1(idle, _) => {
                     if idle.ready().await.is_ok() {
                         return Ok(sender);
                     }
@@ -95,11 +98,11 @@ impl Connections {
         }
     }
 
-    /// Takes back a connection whose response has been read to its end.
+    /// Takes back a connection that was not used, or whose response has been read to its end.
     pub(super) fn give_back(self: &Arc<Self>, sender: Sender) {
-        let Sender::Http1(sender) = sender else { return };
+        let Sender::Http1(sender, used_at) = sender else { return };
         let mut state = lock(&self.state);
-        state.idle.push((sender, Instant::now()));
+        state.idle.push((sender, used_at));
         if !std::mem::replace(&mut state.has_reaper, true) {
             tokio::spawn(close_idle(Arc::downgrade(self)));
         }
@@ -112,10 +115,9 @@ impl Connections {
         state.shared.take_if(|sender| sender.is_closed());
         match &state.shared {
             Some(sender) => Some(Sender::Http2(sender.clone(), state.shared_number)),
-            None => state
-                .idle
-                .pop_if(|(_, used_at)| now - *used_at < IDLE_TIMEOUT)
-                .map(|(sender, _)| Sender::Http1(sender)),
+            None => std::iter::from_fn(|| state.idle.pop())
+                .find(|(_, used_at)| now - *used_at < IDLE_TIMEOUT)
+                .map(|(sender, used_at)| Sender::Http1(sender, used_at)),
         }
     }
 
@@ -165,7 +167,7 @@ impl Connections {
         if !http2 {
             let (sender, connection) = http1::handshake(socket).await?;
             tokio::spawn(connection);
-            return Ok(Sender::Http1(sender));
+            return Ok(Sender::Http1(sender, Instant::now()));
         }
         // Calls that time out leave an HTTP/2 connection open, so only pings find a dead one.
         let patience = self.dialer.limits.stall_timeout.min(Duration::from_secs(3600)) / 2;
@@ -174,6 +176,8 @@ impl Connections {
             .keep_alive_interval(patience)
             .keep_alive_timeout(patience)
             .keep_alive_while_idle(true)
+            // hyper would open 100 before it knows the server's limit, and have the excess refused.
+            .initial_max_send_streams(1)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .handshake(socket)

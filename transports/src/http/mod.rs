@@ -1,5 +1,6 @@
 //! Avro over HTTP, on hyper: one message in each body, and a handshake in each message.
 
+mod activity;
 mod body;
 mod client;
 mod connections;

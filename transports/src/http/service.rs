@@ -71,7 +71,7 @@ where
         let address = || Peer::new(extensions.get::<SocketAddr>().copied(), Vec::new());
         let peer = extensions.get::<Peer>().cloned().unwrap_or_else(address);
         respond(self.0.clone(), peer, request.method() == Method::POST, request.into_body(), None)
-            .map(Ok)
+            .map(|response| Ok(response.map(Full::new)))
             .boxed()
     }
 }
@@ -89,7 +89,7 @@ pub(super) async fn respond<B>(
     is_post: bool,
     mut body: B,
     room: Option<OwnedSemaphorePermit>,
-) -> Response<Full<Bytes>>
+) -> Response<Bytes>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
@@ -113,13 +113,13 @@ where
     let answer = shared.handshake.answer_alone(peer, message, room).await;
     let mut out = Encoder::with_capacity(512);
     Framing::Plain.put(&mut out, 0, |out| answer.write(out, limits));
-    let mut response = Response::new(Full::new(out.into_bytes()));
+    let mut response = Response::new(out.into_bytes());
     response.headers_mut().insert(CONTENT_TYPE, AVRO_BINARY);
     response
 }
 
-fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Full<Bytes>> {
-    let mut response = Response::new(Full::from(format!("{reason}\n")));
+fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Bytes> {
+    let mut response = Response::new(Bytes::from(format!("{reason}\n")));
     *response.status_mut() = status;
     response
         .headers_mut()

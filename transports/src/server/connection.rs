@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use avro_ipc::Peer;
 use avro_ipc::wire::{Accepted, Answer, Job, Session};
 use tokio::io::AsyncWriteExt;
+use tokio::task::coop;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -158,6 +159,10 @@ impl Connection {
             // Without room there is still one read, which shows whether the client has left.
             if self.held.is_none() && (self.starved || !self.inbox.is_midway()) {
                 if self.read(cx).is_pending() {
+                    // Tokio also holds back a read from a task that has used up its turn, and then wakes it.
+                    if !coop::has_budget_remaining() {
+                        return;
+                    }
                     self.input = Input::CaughtUp;
                     if self.replies.is_settled() {
                         self.inbox.watch(cx);

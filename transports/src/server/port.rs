@@ -135,7 +135,7 @@ impl Port {
 }
 
 /// Whether the client merely left, as health checks and port probes do.
-pub(crate) fn is_hang_up(error: &io::Error) -> bool {
+pub(super) fn is_hang_up(error: &io::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, NotConnected, UnexpectedEof};
     matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe | NotConnected)
 }

@@ -20,11 +20,11 @@ impl WriteStall {
         Box::new(Self { socket, stall: Stall::new(limit) })
     }
 
-    fn timed(
+    fn timed<T>(
         &mut self,
         cx: &mut Context<'_>,
-        write: Poll<io::Result<usize>>,
-    ) -> Poll<io::Result<usize>> {
+        write: Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
         if write.is_pending() {
             return self.stall.poll(cx, 0, "writing to the peer").map(Err);
         }
@@ -67,7 +67,8 @@ impl AsyncWrite for WriteStall {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.socket).poll_flush(cx)
+        let flush = Pin::new(&mut self.socket).poll_flush(cx);
+        self.timed(cx, flush)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -2,9 +2,10 @@
 
 use avro_ipc::{ErrorKind, Limits};
 use futures_util::future::join_all;
-use tokio::io::AsyncWriteExt;
+use futures_util::stream;
+use tokio::io::{AsyncWriteExt, BufWriter, duplex};
 use tokio::net::TcpSocket;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::harness::gate::Gate;
 use crate::harness::pipes::Piped;
@@ -12,9 +13,9 @@ use crate::harness::process::tasks;
 use crate::harness::{
     MIB, SECOND, assert_unsent, every, multiplexed, noise, settle, simulate, stateful,
 };
-use crate::support::lab::LabClient;
-use crate::support::pki::TRUSTED;
-use crate::support::rig::{Rig, connector, has_tls};
+use crate::support::bare::Framing;
+use crate::support::lab::{Journal, LabClient};
+use crate::support::rig::{NETTY, Rig, builder, connector};
 use crate::support::{assert_mentions, eventually, failure, raw};
 
 fn in_flight(max_in_flight: usize) -> Limits {
@@ -49,6 +50,21 @@ fn a_client_has_1024_calls_in_flight_and_the_rest_wait() {
 fn a_server_runs_1024_calls_of_a_connection_and_the_rest_wait() {
     simulate(multiplexed, async |url| {
         holds_calls_back(url, in_flight(2000), Limits::default()).await;
+    });
+}
+
+#[test]
+fn a_server_pauses_a_connection_whose_running_calls_hold_a_messages_worth() {
+    simulate(stateful, async |url| {
+        let (gate, limits) =
+            (Gate::default(), Limits { max_message_size: 100_000, ..Limits::default() });
+        let piped = Piped::with(url, limits, |journal| gate.guard(journal));
+        let lab = piped.client(Limits::default()).await;
+        let calls = tokio::spawn(join_all([(); 20].map(|()| lab.blob(noise(30_000)))));
+        settle().await;
+        assert_eq!(gate.arrived(), 4);
+        gate.open();
+        assert!(calls.await.unwrap().into_iter().all(|echoed| echoed.unwrap() == noise(30_000)));
     });
 }
 
@@ -167,15 +183,30 @@ fn an_http_client_that_pipelines_and_never_reads_gets_no_more_work_and_is_droppe
             gate.open();
             let limits = Limits { max_connections: 1, ..Limits::default() };
             let piped = Piped::with(url, limits, |journal| gate.guard(journal));
-            let hash = LabClient::protocol().md5();
-            let call = [raw::handshake(hash, None, hash), raw::request("fill", |o| o.int(40_000))];
+            let fill = raw::request("fill", |out| out.int(40_000));
+            let call = [raw::own_handshake(&LabClient::protocol()), fill].concat();
             let mut deaf = piped.network.open();
-            deaf.write_all(&crate::limits::http_post(&call.concat()).repeat(200)).await.unwrap();
+            deaf.write_all(&Framing::HttpRequest.frame(0, &call).repeat(200)).await.unwrap();
             sleep(31 * SECOND).await;
             assert!((1..40).contains(&gate.arrived()), "{} replies were made", gate.arrived());
             assert_eq!(piped.client(Limits::default()).await.work(1, 0).await.unwrap(), 1);
         },
     );
+}
+
+/// Such a stream takes the writes, and it is the flush that waits.
+#[tokio::test(start_paused = true)]
+async fn a_client_that_never_reads_is_dropped_from_a_stream_that_buffers() {
+    let (mut deaf, socket) = duplex(1024);
+    let streams = stream::iter([Ok((BufWriter::new(socket), None))]);
+    let server = builder(NETTY).incoming(NETTY, streams).unwrap();
+    let fill = raw::request("fill", |out| out.int(4000));
+    let call = [raw::own_handshake(&LabClient::protocol()), fill].concat();
+    deaf.write_all(&raw::pack(1, &[&call])).await.unwrap();
+    let start = Instant::now();
+    let serving = server.serve(Journal::default().server());
+    timeout(60 * SECOND, serving).await.expect("the connection stays open").unwrap();
+    assert_eq!(start.elapsed().as_secs(), 30);
 }
 
 crate::on_every_tcp_transport!(large_messages_pass_through_tiny_socket_buffers);
@@ -191,11 +222,7 @@ async fn large_messages_pass_through_tiny_socket_buffers(url: &str) {
     let socket = tiny();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap();
-    let mut builder = avro_ipc_transports::Server::builder();
-    if has_tls(url) {
-        builder = builder.tls(TRUSTED.issue("127.0.0.1").server());
-    }
-    let server = builder.listener(url, socket.listen(64).unwrap()).unwrap();
+    let server = builder(url).listener(url, socket.listen(64).unwrap()).unwrap();
     let rig = Rig::serving(server, |journal| journal.server().into());
     let channel = connector(url).connect_with(&rig.url, move || tiny().connect(address)).await;
     let lab = LabClient::new(channel.unwrap());

@@ -5,13 +5,13 @@ use std::time::Duration;
 use avro_ipc::{ErrorKind, Limits};
 
 use crate::connecting::Name;
-use crate::harness::assert_unsent;
 use crate::harness::gate::Gate;
 use crate::harness::load::drive;
 use crate::harness::proxy::Proxy;
 use crate::harness::spot::{Spot, at};
+use crate::harness::{SECOND, assert_unsent};
 use crate::support::lab::LabClient;
-use crate::support::rig::{Rig, connector};
+use crate::support::rig::{NETTY, Rig, connector};
 use crate::support::{eventually, failure};
 
 crate::on_every_transport!(
@@ -124,4 +124,40 @@ async fn follows_the_addresses_of_a_name(url: &str) {
     lab.look_up(0, 0).await.unwrap();
     lab.look_up(0, 0).await.unwrap();
     call_until_reached(&lab, &coming).await;
+}
+
+/// The lookups of `name` in the next `seconds`, which pass at once.
+async fn lookups_in(seconds: u32, name: &Name) -> usize {
+    let before = name.lookups();
+    tokio::time::pause();
+    tokio::time::sleep(seconds * SECOND).await;
+    tokio::time::resume();
+    name.lookups() - before
+}
+
+#[tokio::test]
+async fn resolves_a_name_every_ten_seconds_and_every_second_while_an_address_is_down() {
+    let (name, [first, second, nobody]) = (Name::default(), [NETTY; 3].map(Spot::new));
+    let (old, new) = (first.serve().await, second.serve().await);
+    name.point_to([&first]);
+    let lab = LabClient::new(name.connector(NETTY).balance_dns(Name::url(NETTY)).await.unwrap());
+    call(&lab, 5).await;
+
+    name.point_to([&second]);
+    assert!((19..=21).contains(&lookups_in(200, &name).await));
+    call(&lab, 5).await;
+    assert_eq!([&old, &new].map(count), [5, 5], "the healthy address that left still gets calls");
+
+    let source = lab.whoami().await.unwrap().address;
+    name.point_to([]);
+    assert!(lookups_in(20, &name).await > 0);
+    name.point_to([&second, &nobody]);
+    assert_eq!(lab.whoami().await.unwrap().address, source, "an empty answer changed the set");
+    assert!(lookups_in(20, &name).await > 0);
+    call(&lab, 5).await;
+    assert_eq!(lab.whoami().await.unwrap().address, source, "the connection was not kept");
+    assert!((19..=21).contains(&lookups_in(20, &name).await));
+
+    drop(lab);
+    assert_eq!(lookups_in(200, &name).await, 0);
 }

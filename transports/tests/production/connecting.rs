@@ -38,6 +38,10 @@ impl Name {
         *self.addresses.lock().unwrap() = spots.into_iter().map(Spot::address).collect();
     }
 
+    pub(crate) fn lookups(&self) -> usize {
+        self.lookups.load(SeqCst)
+    }
+
     pub(crate) fn connector(&self, url: &str) -> Connector {
         let name = self.clone();
         let connector = Connector::new().resolver(move |host, port| {
@@ -58,7 +62,7 @@ async fn connects_lazily_and_resolves_the_name_for_each_connection(url: &str) {
     let (name, [first, second]) = (Name::default(), [url; 2].map(Spot::new));
     let lab = LabClient::new(name.connector(url).connect_lazy(Name::url(url)).unwrap());
     let (mut old, new) = (first.serve().await, second.serve().await);
-    assert_eq!(name.lookups.load(SeqCst), 0);
+    assert_eq!(name.lookups(), 0);
     let nowhere = failure(lab.work(0, 0).await);
     assert_unsent(&nowhere, ErrorKind::Connection);
     assert_mentions(&nowhere, &["service.test", "no address"]);
@@ -225,6 +229,17 @@ fn replaces_a_frozen_connection_that_is_full() {
 fn replaces_a_frozen_connection_that_is_full_of_one_ways() {
     let suffer = async |lab: &LabClient| drop(lab.note_blob(noise(40_000)).timeout(SECOND).await);
     simulate(every, async |url| replaces_a_frozen_connection(url, suffer).await);
+}
+
+#[test]
+fn keeps_a_connection_after_refusing_to_send_a_request() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits { max_message_size: 10_000, ..Limits::default() }).await;
+        let opened = piped.network.opened();
+        assert_unsent(&failure(lab.blob(noise(10_000)).await), ErrorKind::TooLarge);
+        assert_eq!((lab.work(1, 0).await.unwrap(), piped.network.opened()), (1, opened));
+    });
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod balancing;
 mod connecting;
 mod faults;
 mod harness;
+mod http;
 mod limits;
 #[cfg(target_os = "linux")]
 mod resources;

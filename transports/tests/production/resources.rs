@@ -14,7 +14,7 @@ use crate::harness::URLS;
 use crate::harness::process::{alone, alone_after, descriptors, tasks};
 use crate::harness::spot::{Spot, at};
 use crate::support::lab::LabClient;
-use crate::support::raw::{BOTH, RawPeer, handshake, request};
+use crate::support::raw::{BOTH, RawPeer, own_handshake, request};
 use crate::support::rig::{NETTY, Rig, connector};
 use crate::support::{PATIENCE, eventually, failure};
 
@@ -50,8 +50,7 @@ fn a_server_that_runs_out_of_descriptors_serves_on_and_accepts_again() {
         assert!(attempts <= 1 + start.elapsed().as_millis() / 10, "it spins: {attempts} attempts");
 
         drop(hoard);
-        let hash = LabClient::protocol().md5();
-        later.send(0, &[handshake(hash, None, hash), request("", |_| {})].concat()).await;
+        later.send(0, &[own_handshake(&LabClient::protocol()), request("", |_| {})].concat()).await;
         assert_eq!(later.receive().await, Some((0, BOTH.to_vec())));
         assert_eq!(starved.work(4, 0).await.unwrap(), 4);
     });

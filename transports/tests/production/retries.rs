@@ -1,22 +1,26 @@
 //! A call is sent again only if it never went out or is idempotent, and within a budget.
 
-use std::sync::Arc;
+use std::future::ready;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use avro_ipc::{ErrorKind, Limits};
 use avro_ipc_transports::Connector;
+use tokio::io::duplex;
+use tokio::time::{Instant, sleep};
 
 use crate::harness::gate::Gate;
+use crate::harness::pipes::Piped;
 use crate::harness::spot::Spot;
-use crate::harness::{SECOND, assert_maybe_sent, noise, sorted};
+use crate::harness::{SECOND, assert_maybe_sent, every, noise, simulate, sorted};
+use crate::support::bare::BarePeer;
 use crate::support::lab::LabClient;
 use crate::support::raw::{RawPeer, listen, response};
-use crate::support::rig::{Rig, connector};
+use crate::support::rig::{NETTY, Rig, connector};
 use crate::support::{eventually, failure, soon};
 
 crate::on_every_transport!(
     repeats_only_idempotent_calls_after_a_lost_connection,
-    does_not_repeat_a_call_that_timed_out,
     admits_that_a_repeated_call_may_have_run,
 );
 
@@ -38,14 +42,37 @@ async fn repeats_only_idempotent_calls_after_a_lost_connection(url: &str) {
     assert_eq!(sorted(survivor.journal.started()), [2, 3]);
 }
 
-async fn does_not_repeat_a_call_that_timed_out(url: &str) {
-    let rig = Rig::start(url).await;
-    let lab = rig.client().await;
+#[test]
+fn does_not_repeat_a_call_that_timed_out() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits::default()).await;
+        lab.look_up(1, 0).await.unwrap();
+        let error = failure(lab.look_up(2, 600).timeout(SECOND / 2).await);
+        assert_maybe_sent(&error, ErrorKind::Timeout);
+        lab.look_up(3, 0).await.unwrap();
+        assert_eq!(piped.journal.started(), [1, 2, 3]);
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeated_call_has_only_what_is_left_of_its_timeout() {
+    // The first connection answers one call, and is lost twenty seconds into the next.
+    let (first, far) = duplex(4096);
+    tokio::spawn(async move {
+        let mut server = BarePeer::server(far, NETTY).await.agree().await;
+        server.receive().await;
+        server.send(&response(|out| out.long(1))).await;
+        sleep(20 * SECOND).await;
+    });
+    let next = Piped::start(NETTY, Limits::default());
+    let (first, network) = (Mutex::new(Some(first)), next.network.clone());
+    let open = move || ready(Ok(first.lock().unwrap().take().unwrap_or_else(|| network.open())));
+    let lab = LabClient::new(Connector::new().connect_with(NETTY, open).await.unwrap());
     lab.look_up(1, 0).await.unwrap();
-    let error = failure(lab.look_up(2, 600).timeout(SECOND / 2).await);
-    assert_maybe_sent(&error, ErrorKind::Timeout);
-    lab.look_up(3, 0).await.unwrap();
-    assert_eq!(rig.journal.started(), [1, 2, 3]);
+    let start = Instant::now();
+    assert_maybe_sent(&failure(lab.look_up(2, 25_000).await), ErrorKind::Timeout);
+    assert_eq!((start.elapsed().as_secs(), next.journal.started()), (30, vec![2]));
 }
 
 async fn admits_that_a_repeated_call_may_have_run(url: &str) {

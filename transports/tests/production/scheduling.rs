@@ -8,26 +8,26 @@ use avro_ipc::Limits;
 use avro_ipc::layer::from_fn;
 
 use crate::harness::load::drive;
+use crate::support::bare::BarePeer;
 use crate::support::lab::{Journal, LabClient};
-use crate::support::raw::{RawPeer, pack, request};
-use crate::support::rig::{NETTY, Rig};
+use crate::support::raw::request;
+use crate::support::rig::{NETTY, Rig, SASL, SOCKET};
 use crate::support::{eventually, soon};
 
 const CALLS: i64 = 1500;
 
 fn call(message: &str, id: i64, duration: i32) -> Vec<u8> {
-    let request = request(message, |out| {
+    request(message, |out| {
         out.long(id);
         out.int(duration);
-    });
-    pack(id as u32, &[&request])
+    })
 }
 
 /// Sends runs of quick, suspending, burning and one-way calls in one piece. Returns the ids in the
 /// order in which their handlers started, and the ids of the one-way calls.
-async fn start_order() -> (Vec<i64>, Vec<i64>) {
-    let rig = Rig::start(NETTY).await;
-    let mut peer = RawPeer::established(rig.address(), &LabClient::protocol()).await;
+async fn start_order(url: &str) -> (Vec<i64>, Vec<i64>) {
+    let rig = Rig::start(url).await;
+    let mut peer = BarePeer::connect(&rig.url).await.greet(&LabClient::protocol()).await;
     let kinds = [("work", 0), ("work", 1), ("burn", 150), ("note", 0), ("note", 1)];
     let mut random = fastrand::Rng::with_seed(5);
     let (mut bytes, mut one_ways, mut kind) = (Vec::new(), Vec::new(), kinds[0]);
@@ -35,28 +35,33 @@ async fn start_order() -> (Vec<i64>, Vec<i64>) {
         if random.u8(..4) == 0 {
             kind = random.choice(kinds).unwrap();
         }
-        bytes.extend(call(kind.0, id, kind.1));
+        peer.serial = id as u32;
+        bytes.extend(peer.frame(&call(kind.0, id, kind.1)));
         one_ways.extend((kind.0 == "note").then_some(id));
     }
-    tokio::io::AsyncWriteExt::write_all(&mut peer.0, &bytes).await.unwrap();
+    peer.write(&bytes).await;
     eventually(|| rig.journal.started().len() == CALLS as usize).await;
     (rig.journal.started(), one_ways)
 }
 
 #[tokio::test]
 async fn handlers_start_in_arrival_order_on_one_thread() {
-    assert_eq!(start_order().await.0, Vec::from_iter(0..CALLS));
+    for url in [NETTY, SOCKET, SASL] {
+        assert_eq!(start_order(url).await.0, Vec::from_iter(0..CALLS), "{url}");
+    }
 }
 
 /// Handlers that two workers start in order can reach their first line in either order. So a call
 /// may be seen before one earlier call, which the other worker has started, but never before two.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn handlers_start_in_arrival_order_on_two_threads() {
-    let (started, one_ways) = start_order().await;
-    for (place, id) in started.iter().enumerate() {
-        let overtaken: Vec<_> = started[place..].iter().filter(|later| *later < id).collect();
-        assert!(overtaken.len() <= 1, "{id} started before {overtaken:?}");
-        assert!(!overtaken.iter().any(|earlier| one_ways.contains(earlier)), "{id} overtook");
+    for url in [NETTY, SOCKET, SASL] {
+        let (started, one_ways) = start_order(url).await;
+        for (place, id) in started.iter().enumerate() {
+            let overtaken: Vec<_> = started[place..].iter().filter(|later| *later < id).collect();
+            assert!(overtaken.len() <= 1, "{id} started before {overtaken:?}");
+            assert!(!overtaken.iter().any(|earlier| one_ways.contains(earlier)), "{id} overtook");
+        }
     }
 }
 
@@ -71,9 +76,9 @@ async fn a_flood_of_burning_one_ways_lets_other_connections_in() {
     .await;
     let lab = rig.client().await;
     lab.as_ref().ping().await.unwrap();
-    let mut flood = RawPeer::established(rig.address(), &LabClient::protocol()).await;
-    let notes: Vec<_> = (0..2000).flat_map(|id| call("note", id, 0)).collect();
-    tokio::io::AsyncWriteExt::write_all(&mut flood.0, &notes).await.unwrap();
+    let mut flood = BarePeer::connect(&rig.url).await.greet(&LabClient::protocol()).await;
+    let notes: Vec<_> = (0..2000).flat_map(|id| flood.frame(&call("note", id, 0))).collect();
+    flood.write(&notes).await;
     eventually(|| !rig.journal.started().is_empty()).await;
     soon(lab.work(-1, 0)).await.unwrap();
     let ahead = rig.journal.started().iter().position(|&id| id == -1).unwrap();

@@ -6,13 +6,15 @@ use avro_ipc::codec::{DecodeLimits, Decoder};
 use avro_ipc::{ErrorKind, Limits};
 use avro_ipc_transports::Connector;
 use futures_util::FutureExt;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufStream};
+use tokio::io::{AsyncWriteExt, BufStream};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::harness::load::drive;
 use crate::harness::{SECOND, assert_maybe_sent};
+use crate::support::bare::BarePeer;
 use crate::support::lab::LabClient;
-use crate::support::raw::{BOTH, RawPeer, encoded, listen, response};
+use crate::support::raw::{BOTH, RawPeer, SYSTEM_ERROR, encoded, listen, response};
+use crate::support::rig::SOCKET;
 use crate::support::{failure, soon};
 
 /// Reads a call of `work` or `note`, and returns its serial and its id.
@@ -37,7 +39,7 @@ fn reply(id: i64) -> Vec<u8> {
 
 fn system_error() -> Vec<u8> {
     encoded(|out| {
-        out.raw(&[0, 1, 0]);
+        out.raw(&SYSTEM_ERROR);
         out.string("cannot decode");
     })
 }
@@ -115,22 +117,17 @@ async fn without_serials_an_answer_to_a_one_way_is_not_taken_for_the_next_calls(
     let lab =
         LabClient::new(Connector::new().connect_lazy(url.replace("netty", "socket")).unwrap());
     tokio::spawn(async move {
-        let mut stream = listener.accept().await.unwrap().0;
-        stream.set_nodelay(true).unwrap();
-        let (mut answers, mut greeting) = (0.., Some(BOTH.to_vec()));
-        while let Ok(size) = stream.read_u32().await {
-            let mut call = vec![0; size as usize + 4];
-            stream.read_exact(&mut call).await.unwrap();
+        let (mut peer, mut answers) =
+            (BarePeer::accept(&listener, SOCKET).await.agree().await, 0..);
+        while let Some(call) = peer.receive().await {
             let is = |name: &[u8]| call.windows(4).any(|window| window == name);
-            let answer = match greeting.take() {
-                Some(greeting) => greeting,
-                None if is(b"note") => system_error(),
-                None if is(b"work") => reply(answers.next().unwrap()),
-                None => Vec::new(),
-            };
-            let end: &[u8] = if answer.is_empty() { &[] } else { &[0; 4] };
-            let framed = [&(answer.len() as u32).to_be_bytes()[..], &answer, end].concat();
-            stream.write_all(&framed).await.unwrap();
+            if is(b"note") {
+                peer.send(&system_error()).await;
+            } else if is(b"work") {
+                peer.send(&reply(answers.next().unwrap())).await;
+            } else {
+                peer.write(peer.framing.terminator()).await;
+            }
         }
     });
     for id in 0..20 {

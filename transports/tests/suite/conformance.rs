@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use avro_ipc::{Bytes, CallError, ErrorKind, Limits, Responder};
+use avro_ipc::{CallError, ErrorKind, Limits, Responder};
 use futures_util::future::join_all;
 
 use crate::support::lab::{EchoError, LabClient, LabServer, Refused, SECRET};
 use crate::support::rig::Rig;
-use crate::support::{assert_mentions, eventually, failure};
+use crate::support::{MIB, assert_mentions, eventually, failure, noise};
 
 crate::on_every_transport!(
     returns_responses_and_declared_errors,
@@ -25,15 +25,8 @@ crate::on_every_transport!(
     resolves_another_version_of_the_protocol,
     fails_at_once_and_recovers_when_the_server_restarts,
     tells_a_one_way_caller_that_it_could_not_connect,
+    tells_a_one_way_caller_that_its_handshake_was_refused,
 );
-
-const MIB: usize = 1 << 20;
-
-fn noise(size: usize) -> Bytes {
-    let mut bytes = vec![0; size];
-    fastrand::Rng::with_seed(size as u64).fill(&mut bytes);
-    bytes.into()
-}
 
 async fn returns_responses_and_declared_errors(url: &str) {
     let rig = Rig::start(url).await;
@@ -205,6 +198,8 @@ mod other {
         async fn echo(&self, text: String) -> String;
         async fn fill(&self, size: String) -> avro_ipc::Bytes;
         async fn unknown(&self);
+        #[avro(one_way)]
+        async fn note(&self, id: i64, millis: i32);
     }
 }
 
@@ -246,4 +241,13 @@ async fn tells_a_one_way_caller_that_it_could_not_connect(url: &str) {
     let restarted = Rig::start(&rig.url).await;
     lab.note(2, 0).await.unwrap();
     eventually(|| restarted.journal.finished() == [2]).await;
+}
+
+async fn tells_a_one_way_caller_that_its_handshake_was_refused(url: &str) {
+    let rig = Rig::with_limits(url, Limits { max_protocol_size: 100, ..Limits::default() }).await;
+    let lab = other::LabClient::new(rig.connector().connect(&rig.url).await.unwrap());
+    let error = failure(lab.note(1, 0).await);
+    assert_eq!((error.kind(), error.may_have_been_sent()), (ErrorKind::Incompatible, false));
+    assert_mentions(&error, &["Limits::max_protocol_size"]);
+    assert_eq!(rig.journal.started(), [0; 0]);
 }

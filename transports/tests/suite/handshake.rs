@@ -5,7 +5,9 @@ use avro_ipc::schema::md5;
 use avro_ipc_transports::connect;
 
 use crate::support::lab::{LabClient, LabServer};
-use crate::support::raw::{BOTH, RawPeer, encoded, handshake, listen, request, response};
+use crate::support::raw::{
+    BOTH, RawPeer, SYSTEM_ERROR, encoded, handshake, listen, request, response,
+};
 use crate::support::rig::{NETTY, Rig};
 use crate::support::{assert_mentions, failure};
 
@@ -13,7 +15,7 @@ const NONE: u8 = 4;
 const CLIENT: u8 = 2;
 const NARROW: &str = r#"{"protocol":"P","messages":{"work":{"request":[{"name":"id","type":"int"},{"name":"millis","type":"int"}],"response":"long"}}}"#;
 
-/// The first byte of a fresh connection's answer to a ping with this handshake.
+/// A fresh connection's answer to a ping with this handshake.
 async fn greet(rig: &Rig, hash: [u8; 16], text: Option<&str>, guess: [u8; 16]) -> Vec<u8> {
     let mut peer = RawPeer::connect(rig.address()).await;
     peer.send(9, &[handshake(hash, text, guess), request("", |_| {})].concat()).await;
@@ -40,7 +42,7 @@ async fn the_server_remembers_a_protocol_between_connections() {
 async fn an_unreadable_protocol_gets_its_cause_and_never_none() {
     let rig = Rig::start(NETTY).await;
     let answer = greet(&rig, [1; 16], Some(r#"{"protocol": 3}"#), [1; 16]).await;
-    assert!(answer.starts_with(&[0, 1, 0]) && holds(&answer, "line 1, column 14"));
+    assert!(answer.starts_with(&SYSTEM_ERROR) && holds(&answer, "line 1, column 14"));
 }
 
 #[tokio::test]
@@ -56,7 +58,7 @@ async fn an_established_one_way_is_never_answered_and_a_bad_call_keeps_the_conne
         peer.send(serial, &call).await;
         let (answered, answer) = peer.receive().await.unwrap();
         assert!(
-            answered == serial && answer.starts_with(&[0, 1, 0]) && holds(&answer, cause),
+            answered == serial && answer.starts_with(&SYSTEM_ERROR) && holds(&answer, cause),
             "{cause}"
         );
     }

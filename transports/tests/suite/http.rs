@@ -15,7 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::lab::{Journal, LabClient, LabServer};
-use crate::support::raw::{handshake, request};
+use crate::support::raw::{own_handshake, request};
 use crate::support::rig::{HTTP, Rig};
 use crate::support::{assert_mentions, failure, soon};
 
@@ -57,8 +57,8 @@ async fn bad_requests_get_their_status_and_cause() {
 #[tokio::test]
 async fn the_second_terminator_that_java_sends_is_ignored() {
     let rig = Rig::start(HTTP).await;
-    let hash = LabServer::protocol().md5();
-    let body = framed(&[handshake(hash, None, hash), request("whoami", |_| {})].concat(), 2);
+    let handshake = own_handshake(&LabServer::protocol());
+    let body = framed(&[handshake, request("whoami", |_| {})].concat(), 2);
     let mut socket = TcpStream::connect(rig.address()).await.unwrap();
     for _ in 0..2 {
         let response = exchange(&mut socket, "POST", body.len(), &body).await;

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use tower::ServiceBuilder;
 
 use crate::support::lab::{Journal, LabClient};
-use crate::support::rig::{NETTY, Rig};
+use crate::support::rig::Rig;
 use crate::support::{assert_mentions, eventually, failure};
 
 type Seen = Arc<Mutex<Vec<(&'static str, String, Option<String>, usize, Outcome, usize)>>>;
@@ -29,10 +29,11 @@ fn recorder(side: &'static str, seen: &Seen) -> FromFn {
     })
 }
 
-#[tokio::test]
-async fn layers_see_name_metadata_outcome_and_sizes_on_both_sides() {
+crate::on_every_transport!(layers_see_name_metadata_outcome_and_sizes_on_both_sides);
+
+async fn layers_see_name_metadata_outcome_and_sizes_on_both_sides(url: &str) {
     let seen = Seen::default();
-    let rig = Rig::with(NETTY, Limits::default(), |journal| {
+    let rig = Rig::with(url, Limits::default(), |journal| {
         journal.server().layer(recorder("server", &seen))
     })
     .await;

@@ -7,11 +7,11 @@ use avro_ipc_transports::rustls::pki_types::PrivateKeyDer;
 use avro_ipc_transports::rustls::pki_types::pem::PemObject;
 use avro_ipc_transports::rustls::server::{ClientHello, ResolvesServerCert};
 use avro_ipc_transports::rustls::sign::CertifiedKey;
-use avro_ipc_transports::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
+use avro_ipc_transports::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
 
 use crate::support::lab::{Caller, LabClient};
-use crate::support::pki::{Authority, Identity, TRUSTED};
+use crate::support::pki::{Authority, Identity, TRUSTED, provider};
 use crate::support::rig::{NETTY, Rig};
 use crate::support::{assert_mentions, failure, soon};
 
@@ -138,8 +138,7 @@ impl ResolvesServerCert for Reloading {
 
 #[tokio::test]
 async fn a_rustls_configuration_can_reload_its_certificate() {
-    #[allow(deprecated)]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = provider();
     let certified = |identity: Identity| {
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
         Arc::new(CertifiedKey::from_der(vec![identity.der.into()], key, &provider).unwrap())

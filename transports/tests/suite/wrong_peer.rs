@@ -44,6 +44,9 @@ async fn every_wrong_pair_fails_promptly_and_names_a_protocol() {
             let causes = ["this port speaks", "seems to speak", "does not speak"];
             let text = error.to_string();
             assert!(causes.iter().any(|cause| text.contains(cause)), "{client} on {port}: {text}");
+            // Every server's notice is an HTTP response, which must not be taken at its face.
+            let blames_http = text.contains("seems to speak HTTP");
+            assert!(!blames_http || port.starts_with("http"), "{client} on {port}: {text}");
         }
         assert_eq!(rig.journal.started(), [0; 0]);
         assert_eq!(rig.client().await.work(2, 0).await.unwrap(), 2);

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unreachable_pub, reason = "each binary uses a part")]
 
+pub mod bare;
 pub mod lab;
 pub mod pki;
 pub mod raw;
@@ -10,8 +11,9 @@ pub mod rig;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use avro_ipc::{CallError, Error};
+use avro_ipc::{Bytes, CallError, Error};
 
+pub const MIB: usize = 1 << 20;
 /// Far longer than any step needs, even on a loaded machine. Reaching it means a hang.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -28,6 +30,13 @@ pub async fn eventually(mut condition: impl FnMut() -> bool) {
         }
     })
     .await;
+}
+
+/// Bytes that do not compress.
+pub fn noise(size: usize) -> Bytes {
+    let mut bytes = vec![0; size];
+    fastrand::Rng::with_seed(size as u64).fill(&mut bytes);
+    bytes.into()
 }
 
 /// The error of a call that must fail, and not with a declared error.

@@ -1,12 +1,19 @@
 //! A throw-away certificate authority.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use avro_ipc_transports::{ClientTls, ServerTls};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::CryptoProvider;
 
 /// The authority that the tests trust.
 pub static TRUSTED: LazyLock<Authority> = LazyLock::new(|| Authority::new("trusted"));
+
+/// For a rustls configuration that a test makes itself.
+#[allow(deprecated, reason = "ring is the provider that every build has")]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 

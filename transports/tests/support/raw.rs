@@ -9,6 +9,8 @@ use super::soon;
 
 /// BOTH, with no protocol, hash or metadata.
 pub const BOTH: [u8; 4] = [0; 4];
+/// How a reply without handshake or metadata begins if it is a system error.
+pub const SYSTEM_ERROR: [u8; 3] = [0, 1, 0];
 
 pub fn encoded(write: impl FnOnce(&mut Encoder)) -> Vec<u8> {
     let mut out = Encoder::new();
@@ -25,6 +27,11 @@ pub fn handshake(client_hash: [u8; 16], text: Option<&str>, server_hash: [u8; 16
         out.raw(&server_hash);
         out.long(0);
     })
+}
+
+/// The handshake of a client that has the server's own protocol.
+pub fn own_handshake(protocol: &Protocol) -> Vec<u8> {
+    handshake(protocol.md5(), None, protocol.md5())
 }
 
 /// A request without handshake or metadata.
@@ -62,8 +69,7 @@ impl RawPeer {
     /// Connects and handshakes as a client with the server's own protocol.
     pub async fn established(address: &str, protocol: &Protocol) -> Self {
         let mut peer = Self::connect(address).await;
-        let hash = protocol.md5();
-        peer.send(0, &[handshake(hash, None, hash), request("", |_| {})].concat()).await;
+        peer.send(0, &[own_handshake(protocol), request("", |_| {})].concat()).await;
         assert_eq!(peer.receive().await, Some((0, BOTH.to_vec())));
         peer
     }

@@ -1,7 +1,7 @@
 //! A running server on any transport, and clients for it.
 
 use avro_ipc::{Error, Limits, Responder};
-use avro_ipc_transports::{Connector, Server};
+use avro_ipc_transports::{Connector, Server, ServerBuilder};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -11,16 +11,21 @@ use super::pki::TRUSTED;
 use super::soon;
 
 pub const NETTY: &str = "netty://127.0.0.1:0";
+pub const SOCKET: &str = "socket://127.0.0.1:0";
+pub const SASL: &str = "avro://127.0.0.1:0";
 pub const HTTP: &str = "http://127.0.0.1:0/rpc";
 
 /// Makes a module for each transport, holding a test for each `async fn(url: &str)` that is named.
 #[macro_export]
 macro_rules! on_every_transport {
     ($($test:ident),* $(,)?) => {
-        $crate::on_every_transport!(@each [$($test)*]
+        $crate::on_every_transport!(@module netty_unix "netty+unix://" [$($test)*]);
+        $crate::on_every_transport!(@tcp [$($test)*]);
+    };
+    (@tcp $tests:tt) => {
+        $crate::on_every_transport!(@each $tests
             netty "netty://127.0.0.1:0"
             netty_tls "netty+tls://127.0.0.1:0"
-            netty_unix "netty+unix://"
             deflate "netty://127.0.0.1:0?compression=deflate"
             deflate_then_tls "netty+tls://127.0.0.1:0?compression=deflate"
             tls_then_deflate "netty+tls://127.0.0.1:0?compression=deflate&order=encrypt-first"
@@ -52,6 +57,17 @@ pub fn connector(url: &str) -> Connector {
     if has_tls(url) { Connector::new().tls(TRUSTED.client()) } else { Connector::new() }
 }
 
+/// A server's settings, with a trusted certificate if `url` has TLS.
+pub fn builder(url: &str) -> ServerBuilder {
+    let builder = Server::builder();
+    if has_tls(url) { builder.tls(TRUSTED.issue("127.0.0.1").server()) } else { builder }
+}
+
+/// The host and port of `url`.
+pub fn address_of(url: &str) -> &str {
+    url.split(['/', '?']).nth(2).unwrap()
+}
+
 /// A server on a task of its own. Dropping it kills the server.
 pub struct Rig {
     /// With the real port or path, so that another server can take this one's place.
@@ -79,10 +95,7 @@ impl Rig {
     ) -> Self {
         let directory = (url == "netty+unix://").then(|| tempfile::tempdir().unwrap());
         let path = directory.iter().map(|dir| dir.path().join("rpc socket").display().to_string());
-        let mut builder = Server::builder().limits(limits);
-        if has_tls(url) {
-            builder = builder.tls(TRUSTED.issue("127.0.0.1").server());
-        }
+        let builder = builder(url).limits(limits);
         let server = builder.bind(format!("{url}{}", path.collect::<String>())).await.unwrap();
         let mut rig = Self::serving(server, service);
         rig._directory = directory;
@@ -107,7 +120,7 @@ impl Rig {
 
     /// The host and port, for a plain TCP connection.
     pub fn address(&self) -> &str {
-        self.url.split(['/', '?']).nth(2).unwrap()
+        address_of(&self.url)
     }
 
     /// Shuts down gracefully.

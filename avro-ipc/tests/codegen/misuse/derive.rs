@@ -51,4 +51,10 @@ enum Nameless {
     List(Vec<Nameless>),
 }
 
+#[derive(Avro)]
+struct SkippedDefault {
+    #[avro(skip, default = 5)]
+    retries: i32,
+}
+
 fn main() {}

@@ -11,9 +11,10 @@ pub mod spot;
 
 use std::time::Duration;
 
-use avro_ipc::{Bytes, Error, ErrorKind};
+use avro_ipc::{Error, ErrorKind};
 
-pub const MIB: usize = 1 << 20;
+pub use crate::support::{MIB, noise};
+
 pub const SECOND: Duration = Duration::from_secs(1);
 
 /// One URL for each transport.
@@ -63,13 +64,6 @@ pub fn stateful(url: &str) -> bool {
 /// Under [`simulate`], returns when nothing more happens without a long wait.
 pub async fn settle() {
     tokio::time::sleep(SECOND / 10).await;
-}
-
-/// Bytes that do not compress.
-pub fn noise(size: usize) -> Bytes {
-    let mut bytes = vec![0; size];
-    fastrand::Rng::with_seed(size as u64).fill(&mut bytes);
-    bytes.into()
 }
 
 pub fn sorted(mut ids: Vec<i64>) -> Vec<i64> {

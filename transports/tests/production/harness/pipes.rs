@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 
 use avro_ipc::{Channel, Error, Limits, Responder};
-use avro_ipc_transports::Server;
 use futures_util::stream;
 use tokio::io::{AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf, duplex, split};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -11,8 +10,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::support::lab::{Journal, LabClient};
-use crate::support::pki::TRUSTED;
-use crate::support::rig::{connector, has_tls};
+use crate::support::rig::{builder, connector};
 
 const BUFFER: usize = 32 * 1024;
 
@@ -35,6 +33,18 @@ impl Network {
         // A server that has stopped drops its end.
         let _ = self.accepted.send(server);
         client
+    }
+
+    /// A connection without valves, which is much faster.
+    pub fn open_directly(&self) -> DuplexStream {
+        let (client, server) = duplex(2 * BUFFER);
+        self.accepted.send(server).unwrap();
+        client
+    }
+
+    /// How many connections [`open`](Self::open) has made.
+    pub fn opened(&self) -> usize {
+        self.valves.lock().unwrap().len()
     }
 
     /// Every connection so far stays open and carries nothing more. Later ones work.
@@ -74,14 +84,10 @@ impl Piped {
 
     pub fn with(url: &str, limits: Limits, service: impl FnOnce(&Journal) -> Responder) -> Self {
         let url = named(url);
-        let mut builder = Server::builder().limits(limits);
-        if has_tls(&url) {
-            builder = builder.tls(TRUSTED.issue("127.0.0.1").server());
-        }
         let (accepted, mut streams) = unbounded_channel();
         let streams =
             stream::poll_fn(move |cx| streams.poll_recv(cx).map(|next| Some(Ok((next?, None)))));
-        let server = builder.incoming(&url, streams).unwrap();
+        let server = builder(&url).limits(limits).incoming(&url, streams).unwrap();
         let (journal, stop) = (Journal::default(), CancellationToken::new());
         let serving = server.serve_until(service(&journal), stop.clone().cancelled_owned());
         let network = Network { accepted, valves: Arc::default() };

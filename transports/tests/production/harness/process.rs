@@ -32,9 +32,16 @@ pub fn alone(test: impl Future<Output = ()>) {
 }
 
 pub fn alone_after(prepare: &str, test: impl Future<Output = ()>) {
-    if role().is_some() {
+    in_own_process(prepare, || {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        return builder.worker_threads(2).enable_all().build().unwrap().block_on(test);
+        builder.worker_threads(2).enable_all().build().unwrap().block_on(test);
+    });
+}
+
+/// Like [`alone_after`], for a test that makes its own runtime.
+pub fn in_own_process(prepare: &str, test: impl FnOnce()) {
+    if role().is_some() {
+        return test();
     }
     let output = child("alone", prepare).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);

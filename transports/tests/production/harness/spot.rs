@@ -46,17 +46,7 @@ macro_rules! on_every_tcp_transport {
     ($($test:ident),* $(,)?) => {
         mod tcp {
             use super::{$($test),*};
-            $crate::on_every_transport!(@each [$($test)*]
-                netty "netty://127.0.0.1:0"
-                netty_tls "netty+tls://127.0.0.1:0"
-                deflate "netty://127.0.0.1:0?compression=deflate"
-                deflate_then_tls "netty+tls://127.0.0.1:0?compression=deflate"
-                tls_then_deflate "netty+tls://127.0.0.1:0?compression=deflate&order=encrypt-first"
-                http "http://127.0.0.1:0/rpc"
-                https "https://127.0.0.1:0/rpc"
-                sasl "avro://127.0.0.1:0"
-                socket "socket://127.0.0.1:0"
-            );
+            $crate::on_every_transport!(@tcp [$($test)*]);
         }
     };
 }

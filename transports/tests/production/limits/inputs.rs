@@ -6,7 +6,8 @@ use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
 
 use crate::harness::MIB;
-use crate::support::raw::{RawPeer, encoded};
+use crate::support::bare::Framing;
+use crate::support::raw::encoded;
 
 /// What the refusal must say. An input without any such words must be accepted.
 pub(super) type Refusal = &'static [&'static str];
@@ -94,13 +95,20 @@ pub(super) fn protocols() -> Vec<(String, Refusal)> {
     ]
 }
 
-/// Netty headers that no message can have.
-pub(super) fn impossible_headers() -> [Vec<u8>; 3] {
-    [&[1, i32::MAX][..], &[1, -1], &[1, 1, -1]]
-        .map(|words| words.iter().flat_map(|word| word.to_be_bytes()).collect())
+/// Beginnings that no message can have.
+pub(super) fn impossible_headers(framing: Framing) -> Vec<Vec<u8>> {
+    let headers: &[&[i32]] = match framing {
+        Framing::Netty => &[&[1, i32::MAX], &[1, -1], &[1, 1, -1]],
+        _ => &[&[-1], &[i32::MIN], &[4, 0, -1]],
+    };
+    let to_bytes = |words: &&[i32]| {
+        let body: Vec<_> = words.iter().flat_map(|word| word.to_be_bytes()).collect();
+        [framing.http_head(body.len()), body].concat()
+    };
+    headers.iter().map(to_bytes).collect()
 }
 
-pub(super) fn deflating(stream: TcpStream) -> RawPeer<impl AsyncRead + AsyncWrite + Unpin> {
+pub(super) fn deflating(stream: TcpStream) -> impl AsyncRead + AsyncWrite + Unpin {
     let inflated = ZlibDecoder::new(BufReader::new(stream));
-    RawPeer(ZlibEncoder::with_quality(inflated, async_compression::Level::Fastest))
+    ZlibEncoder::with_quality(inflated, async_compression::Level::Fastest)
 }

@@ -2,18 +2,40 @@
 //!
 //! The tests of sizes run in processes of their own, which abort if the heap outgrows its cap.
 
+/// Makes a module for each framing, holding a test with a process to itself for each
+/// `async fn(url: &str)` that is named.
+macro_rules! alone_on_every_framing {
+    ($($test:ident),* $(,)?) => {
+        alone_on_every_framing!(@each [$($test)*] netty NETTY socket SOCKET sasl SASL http HTTP);
+    };
+    (@each $tests:tt $($name:ident $url:ident)*) => {
+        $(alone_on_every_framing!(@module $name $url $tests);)*
+    };
+    (@module $name:ident $url:ident [$($test:ident)*]) => {
+        mod $name {
+            $(#[test]
+            fn $test() {
+                crate::harness::process::alone(super::$test(crate::support::rig::$url));
+            })*
+        }
+    };
+}
+
 mod client;
 mod inputs;
 mod protocols;
 mod server;
 mod time;
+mod unfinished;
 
+use std::io;
 use std::time::Duration;
 
 use avro_ipc::{Bytes, Context, Limits, Map, SystemError};
 use tokio::io::AsyncWriteExt;
 
 use crate::harness::MIB;
+use crate::support::raw::SYSTEM_ERROR;
 use crate::support::rig::Rig;
 
 avro_ipc::include_protocol!("tests/protocols/shapes.avdl");
@@ -63,22 +85,19 @@ async fn beside_another_caller(rig: &Rig, attack: impl Future<Output = ()>) {
     }
 }
 
-/// The beginning of a Netty message of one buffer.
-fn header(serial: u32, size: usize) -> Vec<u8> {
-    [serial, 1, size as u32].map(u32::to_be_bytes).concat()
+/// The text of a reply that is a system error.
+#[track_caller]
+fn refusal(reply: Option<Vec<u8>>) -> String {
+    let reply = reply.expect("the server closed without a word");
+    assert!(reply.starts_with(&SYSTEM_ERROR), "it was accepted");
+    String::from_utf8_lossy(&reply).into_owned()
 }
 
 /// Writes `size` zeros without holding them.
-async fn write_zeros(out: &mut (impl AsyncWriteExt + Unpin), size: usize) {
+async fn write_zeros(out: &mut (impl AsyncWriteExt + Unpin), size: usize) -> io::Result<()> {
     static ZEROS: [u8; MIB] = [0; MIB];
     for start in (0..size).step_by(MIB) {
-        out.write_all(&ZEROS[..MIB.min(size - start)]).await.unwrap();
+        out.write_all(&ZEROS[..MIB.min(size - start)]).await?;
     }
-}
-
-/// An HTTP/1.1 request that carries `message`.
-pub(crate) fn http_post(message: &[u8]) -> Vec<u8> {
-    let length = message.len() + 8;
-    let head = format!("POST /rpc HTTP/1.1\r\nHost: test\r\nContent-Length: {length}\r\n\r\n");
-    [head.as_bytes(), &(message.len() as u32).to_be_bytes(), message, &[0; 4]].concat()
+    out.flush().await
 }

@@ -1,20 +1,24 @@
 //! A server given protocols that are too large, too many, falsely hashed or costly to resolve.
 
-use std::sync::Arc;
-
+use avro_ipc::Limits;
 use avro_ipc::dynamic::{DynamicClient, DynamicServer, Invocation, Value};
 use avro_ipc::schema::{Protocol, md5};
-use avro_ipc::wire::ServerHandshake;
-use avro_ipc::{Limits, Peer};
 
 use super::inputs::{self, OUR_LINK, THEIR_LINK};
-use super::server::refusal;
-use super::{Mirror, ShapesClient, ShapesServer, beside_another_caller, mirror};
+use super::{ShapesClient, beside_another_caller, mirror, refusal};
 use crate::harness::MIB;
 use crate::harness::process::{alone, cap_heap_growth};
-use crate::support::raw::{BOTH, RawPeer, encoded, handshake, request, response};
-use crate::support::rig::{NETTY, Rig};
+use crate::support::bare::BarePeer;
+use crate::support::raw::{BOTH, handshake, request, response};
+use crate::support::rig::{HTTP, NETTY, Rig};
 use crate::support::{assert_mentions, failure};
+
+alone_on_every_framing!(
+    protocols_within_the_limits_are_served_and_the_rest_refused,
+    text_under_a_false_hash_reaches_no_other_connection,
+    a_flood_of_protocols_does_not_grow_the_cache_or_evict_one_in_use,
+    planning_that_would_explode_fails_only_its_own_calls_on_either_side,
+);
 
 /// The first byte of a handshake that asks for the client's text.
 const NONE: u8 = 4;
@@ -24,37 +28,33 @@ fn first_call(hash: [u8; 16], text: Option<&str>, link: &[u8]) -> Vec<u8> {
     [handshake(hash, text, server_hash), request("chain", |out| out.raw(link))].concat()
 }
 
-async fn exchange(rig: &Rig, call: &[u8]) -> Option<(u32, Vec<u8>)> {
-    let mut peer = RawPeer::connect(rig.address()).await;
-    peer.send(1, call).await;
+async fn exchange(rig: &Rig, call: &[u8]) -> Option<Vec<u8>> {
+    let mut peer = BarePeer::connect(&rig.url).await;
+    peer.send(call).await;
     peer.receive().await
 }
 
-fn answered(link: &[u8]) -> Option<(u32, Vec<u8>)> {
-    Some((1, [BOTH.to_vec(), response(|out| out.raw(link))].concat()))
+fn answered(link: &[u8]) -> Option<Vec<u8>> {
+    Some([BOTH.to_vec(), response(|out| out.raw(link))].concat())
 }
 
-#[test]
-fn protocols_within_the_limits_are_served_and_the_rest_refused() {
-    alone(async {
-        let (rig, protocols) = (mirror(NETTY, Limits::default()).await, inputs::protocols());
-        cap_heap_growth(48 * MIB);
-        beside_another_caller(&rig, async {
-            for (text, words) in &protocols {
-                let call = first_call(md5(text.as_bytes()), Some(text), &THEIR_LINK);
-                match words {
-                    [] => assert_eq!(exchange(&rig, &call).await, answered(&OUR_LINK)),
-                    words => assert_mentions(&refusal(exchange(&rig, &call).await), words),
-                }
+async fn protocols_within_the_limits_are_served_and_the_rest_refused(url: &str) {
+    let (rig, protocols) = (mirror(url, Limits::default()).await, inputs::protocols());
+    cap_heap_growth(48 * MIB);
+    beside_another_caller(&rig, async {
+        for (text, words) in &protocols {
+            let call = first_call(md5(text.as_bytes()), Some(text), &THEIR_LINK);
+            match words {
+                [] => assert_eq!(exchange(&rig, &call).await, answered(&OUR_LINK)),
+                words => assert_mentions(&refusal(exchange(&rig, &call).await), words),
             }
-        })
-        .await;
-    });
+        }
+    })
+    .await;
 }
 
-#[tokio::test]
-async fn text_under_a_false_hash_reaches_no_other_connection() {
-    let rig = mirror(NETTY, Limits::default()).await;
+async fn text_under_a_false_hash_reaches_no_other_connection(url: &str) {
+    let rig = mirror(url, Limits::default()).await;
     let honest = inputs::protocol("", "", r#""int""#);
     // Read by this text, an honest client's chain of two would be a chain of one.
     let forged = honest.replace(r#""next""#, r#""other""#);
@@ -67,7 +67,7 @@ async fn text_under_a_false_hash_reaches_no_other_connection() {
     let call = async |hash, text, link: &[u8]| exchange(&rig, &first_call(hash, text, link)).await;
 
     forge(victim).await;
-    assert_eq!(call(victim, None, &their_pair).await.unwrap().1[0], NONE);
+    assert_eq!(call(victim, None, &their_pair).await.unwrap()[0], NONE);
     assert_eq!(call(victim, Some(&honest), &their_pair).await, answered(&our_pair));
     forge(victim).await;
     assert_eq!(call(victim, None, &their_pair).await, answered(&our_pair));
@@ -75,26 +75,44 @@ async fn text_under_a_false_hash_reaches_no_other_connection() {
     assert_eq!(call(ours, None, &our_pair).await, answered(&our_pair));
 }
 
-/// The handshakes go straight to the layer that all transports share: 100,000 sockets are too slow.
-#[test]
-fn a_hundred_thousand_protocols_do_not_grow_the_cache_or_evict_one_in_use() {
-    alone(async {
-        let limits = Limits { max_protocol_cache_size: 32 * 1024, ..Limits::default() };
-        let server = Arc::new(ServerHandshake::new(ShapesServer::new(Mirror).into(), limits));
-        let is_known = async |text: &str, with_text: bool| {
-            let hello = handshake(md5(text.as_bytes()), with_text.then_some(text), [0; 16]);
-            let ping = [hello, request("", |_| {})].concat();
-            let answer = server.answer_alone(Peer::default(), ping.into(), ()).await;
-            encoded(|out| answer.write(out, &limits))[0] != NONE
-        };
-        let text = |number: u32| format!(r#"{{"protocol":"P{number}"}}"#);
-        cap_heap_growth(MIB);
-        for number in 0..100_000 {
-            assert!(is_known(&text(number), true).await);
-            assert!(number % 10 != 0 || is_known(&text(0), false).await);
+/// Sends each ping, and says whether the server had its protocol. Over HTTP they share a connection.
+async fn are_known(rig: &Rig, pings: &[Vec<u8>]) -> Vec<bool> {
+    let mut known = Vec::new();
+    for pings in pings.chunks(if rig.url.starts_with("http") { pings.len() } else { 1 }) {
+        let mut peer = BarePeer::connect(&rig.url).await;
+        peer.write(&pings.iter().map(|ping| peer.frame(ping)).collect::<Vec<_>>().concat()).await;
+        for _ in pings {
+            let answer = peer.receive().await.unwrap();
+            assert!(answer == BOTH || answer[0] == NONE);
+            known.push(answer == BOTH);
         }
-        assert!(!is_known(&text(1), false).await && is_known(&text(99_999), false).await);
-    });
+    }
+    known
+}
+
+async fn a_flood_of_protocols_does_not_grow_the_cache_or_evict_one_in_use(url: &str) {
+    // In the other framings each protocol takes a connection, and so one of the machine's ports.
+    let count = if url == HTTP { 100_000 } else { 1000 };
+    let rig = mirror(url, Limits { max_protocol_cache_size: 32 * 1024, ..Limits::default() }).await;
+    let ours = ShapesClient::protocol().md5();
+    let ping = |number: u32, with_text: bool| {
+        let text = format!(r#"{{"protocol":"P{number}"}}"#);
+        let hello = handshake(md5(text.as_bytes()), with_text.then_some(&text), ours);
+        [hello, request("", |_| {})].concat()
+    };
+    cap_heap_growth(MIB);
+    beside_another_caller(&rig, async {
+        for first in (0..count).step_by(100) {
+            let mut pings = Vec::new();
+            for number in first..first + 100 {
+                pings.push(ping(number, true));
+                pings.extend((number % 10 == 0).then(|| ping(0, false)));
+            }
+            assert_eq!(are_known(&rig, &pings).await, [true; 110]);
+        }
+    })
+    .await;
+    assert_eq!(are_known(&rig, &[ping(1, false), ping(count - 1, false)]).await, [false, true]);
 }
 
 #[test]
@@ -111,7 +129,7 @@ fn the_default_cache_is_bounded_for_small_and_for_large_protocols() {
                     assert_eq!(exchange(&rig, &call).await, answered(&OUR_LINK));
                 }
                 let oldest = first_call(md5(text(0).as_bytes()), None, &THEIR_LINK);
-                assert_eq!(exchange(&rig, &oldest).await.unwrap().1[0], NONE);
+                assert_eq!(exchange(&rig, &oldest).await.unwrap()[0], NONE);
             }
         })
         .await;
@@ -131,24 +149,20 @@ fn ring(length: usize) -> Protocol {
         .unwrap()
 }
 
-#[test]
-fn planning_that_would_explode_fails_only_its_own_calls_on_either_side() {
-    alone(async {
-        let record = || Value::object([("next", Value::Array(Vec::new()))]);
-        let handler = move |call: Invocation| async move {
-            Ok(if call.message().name() == "give" { record() } else { Value::Int(1) })
-        };
-        let service = DynamicServer::new(ring(2000), handler);
-        let rig = Rig::with(NETTY, Limits::default(), |_| service.into()).await;
-        let client =
-            DynamicClient::new(ring(2001), rig.connector().connect(&rig.url).await.unwrap());
-        cap_heap_growth(48 * MIB);
+async fn planning_that_would_explode_fails_only_its_own_calls_on_either_side(url: &str) {
+    let record = || Value::object([("next", Value::Array(Vec::new()))]);
+    let handler = move |call: Invocation| async move {
+        Ok(if call.message().name() == "give" { record() } else { Value::Int(1) })
+    };
+    let service = DynamicServer::new(ring(2000), handler);
+    let rig = Rig::with(url, Limits::default(), |_| service.into()).await;
+    let client = DynamicClient::new(ring(2001), rig.connector().connect(&rig.url).await.unwrap());
+    cap_heap_growth(48 * MIB);
 
-        let nothing = Value::object([("", Value::Null); 0]);
-        let by_server = failure(client.call("take", &Value::object([("value", record())])).await);
-        assert_mentions(&by_server, &["the server reported", "planning limit"]);
-        let by_client = failure(client.call("give", &nothing).await);
-        assert_mentions(&by_client, &["cannot read the reply", "planning limit"]);
-        assert_eq!(client.call("plain", &nothing).await.unwrap(), Value::Int(1));
-    });
+    let nothing = Value::object([("", Value::Null); 0]);
+    let by_server = failure(client.call("take", &Value::object([("value", record())])).await);
+    assert_mentions(&by_server, &["the server reported", "planning limit"]);
+    let by_client = failure(client.call("give", &nothing).await);
+    assert_mentions(&by_client, &["cannot read the reply", "planning limit"]);
+    assert_eq!(client.call("plain", &nothing).await.unwrap(), Value::Int(1));
 }

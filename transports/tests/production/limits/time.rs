@@ -1,18 +1,18 @@
 //! The default time limits, on a simulated clock.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
-use avro_ipc::{ErrorKind, Limits};
+use avro_ipc::{CallError, Channel, ErrorKind, Limits};
 use tokio::io::{AsyncRead, AsyncWriteExt, DuplexStream, duplex, split};
+use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, sleep};
 
-use super::{header, http_post};
 use crate::harness::pipes::{Piped, named};
 use crate::harness::{SECOND, assert_maybe_sent, assert_unsent, every, multiplexed, simulate};
-use crate::support::lab::LabClient;
-use crate::support::raw::{BOTH, RawPeer, handshake, pack, request, response};
-use crate::support::rig::{NETTY, connector, has_tls};
+use crate::support::bare::{BarePeer, Framing, SASL_START, is_bare};
+use crate::support::lab::{Journal, LabClient};
+use crate::support::raw::{own_handshake, request, response};
+use crate::support::rig::{SASL, connector, has_tls};
 use crate::support::{assert_mentions, failure};
 
 /// The seconds until the other side closes, and what it sent.
@@ -35,20 +35,12 @@ fn trickle(stream: DuplexStream, bytes: Vec<u8>, step: usize, pause: Duration) -
     reader
 }
 
-/// A first message that calls `noteBlob`, framed for a plain Netty, socket or HTTP `url`.
+/// All that a new client of a bare `url` sends to call `noteBlob`.
 fn note_of(size: usize, url: &str) -> Vec<u8> {
-    let hash = LabClient::protocol().md5();
     let note = request("noteBlob", |out| out.bytes(&vec![0; size]));
-    let message = [handshake(hash, None, hash), note].concat();
-    match url {
-        NETTY => pack(1, &[&message]),
-        _ if url.starts_with("http") => http_post(&message),
-        _ => [&(message.len() as u32).to_be_bytes()[..], &message, &[0; 4]].concat(),
-    }
-}
-
-fn is_plain(url: &str) -> bool {
-    url == NETTY || url.starts_with("http:") || url.starts_with("socket")
+    let message = [own_handshake(&LabClient::protocol()), note].concat();
+    let opening = if url == SASL { SASL_START } else { &[] };
+    [opening, &Framing::of_client(url).frame(1, &message)].concat()
 }
 
 #[test]
@@ -59,6 +51,26 @@ fn a_call_has_thirty_seconds() {
         assert_eq!(lab.work(1, 29_900).await.unwrap(), 1);
         assert_maybe_sent(&failure(lab.work(2, 30_100).await), ErrorKind::Timeout);
     });
+}
+
+#[test]
+fn a_call_whose_deadline_has_passed_is_never_sent_and_costs_no_connection() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits::default()).await;
+        let opened = piped.network.opened();
+        assert_unsent(&failure(lab.work(1, 0).timeout(Duration::ZERO).await), ErrorKind::Timeout);
+        lab.work(2, 0).await.unwrap();
+        assert_eq!((piped.journal.started(), piped.network.opened()), (vec![2], opened));
+    });
+}
+
+#[tokio::test]
+async fn a_call_whose_deadline_has_passed_does_not_run_in_memory_either() {
+    let journal = Journal::default();
+    let lab = LabClient::new(Channel::in_memory(journal.server()));
+    assert_unsent(&failure(lab.work(1, 0).deadline(Instant::now()).await), ErrorKind::Timeout);
+    assert_eq!(journal.started(), [0; 0]);
 }
 
 #[test]
@@ -87,7 +99,7 @@ fn a_tls_or_sasl_handshake_has_ten_seconds_on_either_side() {
 
 #[test]
 fn a_server_waits_for_a_slow_message_that_keeps_moving() {
-    simulate(is_plain, async |url| {
+    simulate(is_bare, async |url| {
         let piped = Piped::start(url, Limits::default());
         let pause = Duration::from_millis(29_900);
         let _large = trickle(piped.network.open(), note_of(300_000, url), 70_000, pause);
@@ -99,7 +111,7 @@ fn a_server_waits_for_a_slow_message_that_keeps_moving() {
 
 #[test]
 fn a_server_drops_a_message_that_trickles_or_stops_after_thirty_seconds() {
-    simulate(is_plain, async |url| {
+    simulate(is_bare, async |url| {
         let piped = Piped::start(url, Limits::default());
         let (other, note) = (piped.client(Limits::default()).await, note_of(50_000, url));
         for (step, pause) in [(100, SECOND), (1000, Duration::from_millis(30_100))] {
@@ -133,25 +145,44 @@ fn a_server_drops_an_http_head_that_trickles_but_keeps_an_idle_connection() {
     );
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_client_waits_for_a_reply_that_keeps_moving_and_drops_one_that_trickles() {
-    let receive = async |step: usize, pause: Duration| {
+/// The size of a reply that comes in pieces of `step`, and the seconds for which it was awaited.
+async fn receive_slowly(
+    url: &str,
+    step: usize,
+    pause: Duration,
+) -> (Result<usize, CallError>, u64) {
+    let (opened, mut streams) = unbounded_channel();
+    let open = move || {
         let (near, far) = duplex(1 << 20);
-        let near = Mutex::new(Some(near));
-        let open = move || std::future::ready(Ok(near.lock().unwrap().take().unwrap()));
-        let lab = LabClient::new(connector(NETTY).connect_with(NETTY, open).await.unwrap());
-        let call = tokio::spawn(lab.fill(200_000).timeout(3600 * SECOND));
-        let mut server = RawPeer(far);
-        server.receive().await.unwrap();
-        server.send(0, &BOTH).await;
-        let (serial, _) = server.receive().await.unwrap();
-        let reply = response(|out| out.bytes(&vec![0; 200_000]));
-        let _reader = trickle(server.0, [header(serial, reply.len()), reply].concat(), step, pause);
-        let start = Instant::now();
-        (call.await.unwrap(), start.elapsed().as_secs())
+        opened.send(far).unwrap();
+        std::future::ready(Ok(near))
     };
-    assert_eq!(receive(70_000, Duration::from_millis(29_900)).await.0.unwrap().len(), 200_000);
-    let (outcome, seconds) = receive(100, SECOND).await;
-    assert_mentions(&failure(outcome), &["stalled", "Limits::stall_timeout"]);
-    assert_eq!(seconds, 30);
+    let call = async {
+        let lab = LabClient::new(connector(url).connect_with(url, open).await.unwrap());
+        let start = Instant::now();
+        let outcome = lab.fill(200_000).timeout(3600 * SECOND).await;
+        (outcome.map(|data| data.len()), start.elapsed().as_secs())
+    };
+    let serve = async {
+        loop {
+            let stream = streams.recv().await.unwrap();
+            let mut server = BarePeer::server(stream, url).await.agree().await;
+            if server.receive().await.is_some() {
+                let reply = server.frame(&response(|out| out.bytes(&vec![0; 200_000])));
+                return trickle(server.stream.into_inner(), reply, step, pause);
+            }
+        }
+    };
+    tokio::join!(call, serve).0
+}
+
+#[test]
+fn a_client_waits_for_a_reply_that_keeps_moving_and_drops_one_that_trickles() {
+    simulate(is_bare, async |url| {
+        let (outcome, _) = receive_slowly(url, 70_000, Duration::from_millis(29_900)).await;
+        assert_eq!(outcome.unwrap(), 200_000);
+        let (outcome, seconds) = receive_slowly(url, 100, SECOND).await;
+        assert_mentions(&failure(outcome), &["stalled", "Limits::stall_timeout"]);
+        assert_eq!(seconds, 30);
+    });
 }
