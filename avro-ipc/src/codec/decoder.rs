@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::limits::{Budget, Depth};
-use super::{DataError, DecodeLimits, SHARE_FROM, varint};
+use super::{DataError, DecodeLimits, SHARE_FROM, prefer_huge_pages, varint};
 
 /// A cursor over encoded values.
 ///
@@ -204,19 +204,22 @@ impl<'a> Decoder<'a> {
             let before = input.remaining();
             input.count_memory::<T>(count.min(before))?;
             reserve(&mut items, count.min(before));
-            for index in 0..count {
-                let item = read(input).map_err(|error| error.at_index(items.len()))?;
-                push(&mut items, item);
-                if index == 0 {
-                    if input.remaining() == before {
-                        input.budget.spend_empty_items(count)?;
-                        input.count_memory::<T>(count.saturating_sub(before))?;
-                    } else if count > before {
-                        return Err(cut_short());
-                    }
+            let (mut goal, mut after_first) =
+                (items.len() + 1, Some(items.len().saturating_add(count)));
+            loop {
+                while items.len() < goal {
+                    let item = read(input).map_err(|error| error.at_index(items.len()))?;
+                    push(&mut items, item);
                 }
+                let Some(end) = after_first.take() else { return Ok(()) };
+                if input.remaining() == before {
+                    input.budget.spend_empty_items(count)?;
+                    input.count_memory::<T>(count.saturating_sub(before))?;
+                } else if count > before {
+                    return Err(cut_short());
+                }
+                goal = end;
             }
-            Ok(())
         })?;
         Ok(items)
     }
@@ -351,10 +354,13 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
 #[inline]
 pub(super) fn reserve<T>(items: &mut Vec<T>, additional: usize) {
     if items.capacity() == 0 {
-        *items = Vec::with_capacity(additional)
+        *items = Vec::with_capacity(additional);
+    } else if items.capacity() - items.len() < additional {
+        items.reserve(additional);
     } else {
-        items.reserve(additional)
+        return;
     }
+    prefer_huge_pages(items);
 }
 
 /// `Vec::push`, but an item for which there is room goes straight from registers to its place.

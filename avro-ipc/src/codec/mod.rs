@@ -15,6 +15,7 @@ mod encoder;
 mod error;
 mod limits;
 mod map;
+mod pages;
 mod resolve;
 mod scalars;
 mod varint;
@@ -31,6 +32,8 @@ pub use encoder::Mark;
 pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use map::Map;
+#[doc(hidden)]
+pub use pages::prefer_huge_pages;
 #[doc(hidden)]
 pub use resolve::wrong_plan;
 

@@ -150,7 +150,7 @@ impl Deframer {
             };
             let arrived = partial.bytes_left.min(self.input.len());
             if let Some(body) = &mut partial.body {
-                reserve(body, arrived, partial.bytes_left, self.proven_size);
+                reserve(body, arrived, partial.bytes_left, self.proven_size, self.max_size);
                 body.extend_from_slice(&self.input[..arrived]);
             }
             self.input.advance(arrived);
@@ -231,7 +231,7 @@ impl Deframer {
     ) -> Option<T> {
         let partial = self.partial.as_mut().filter(|partial| partial.bytes_left >= DIRECT_FROM)?;
         let body = partial.body.as_mut().filter(|body| body.len() >= DIRECT_FROM)?;
-        reserve(body, DIRECT_FROM, partial.bytes_left, self.proven_size);
+        reserve(body, DIRECT_FROM, partial.bytes_left, self.proven_size, self.max_size);
         let before = body.len();
         let result = read(&mut body.limit(partial.bytes_left));
         partial.bytes_left -= body.len() - before;
@@ -241,11 +241,12 @@ impl Deframer {
 }
 
 /// Makes room for `needed` more bytes, of the `declared` ones that the peer has only promised.
-fn reserve(body: &mut Vec<u8>, needed: usize, declared: usize, proven: usize) {
+fn reserve(body: &mut Vec<u8>, needed: usize, declared: usize, proven: usize, max_size: usize) {
     if body.capacity() - body.len() < needed {
         let trusted = proven.max(4 * (body.len() + needed));
-        // `reserve` at least doubles, which keeps a message of many buffers linear.
-        recycle::reserve(body, declared.min(trusted - body.len()));
+        // At least doubling keeps a message of many buffers linear.
+        let wanted = trusted.min(body.len() + declared).max(2 * body.capacity());
+        recycle::grow(body, wanted.min(max_size));
     }
 }
 

@@ -6,6 +6,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
+use avro_ipc::codec::prefer_huge_pages;
 use bytes::Bytes;
 
 use crate::lock;
@@ -17,9 +18,8 @@ const MAX_KEPT_BYTES: usize = 16 << 20;
 /// Empty buffers, the most recently used last.
 static KEPT: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
-/// Like `Vec::reserve`, with a kept buffer if one fits.
-pub(super) fn reserve(body: &mut Vec<u8>, more: usize) {
-    let wanted = (body.len() + more).max(2 * body.capacity());
+/// Gives `body` room for `wanted` bytes in all, with a kept buffer if one fits.
+pub(super) fn grow(body: &mut Vec<u8>, wanted: usize) {
     if SIZES.contains(&wanted) {
         let mut kept = lock(&KEPT);
         if let Some(at) =
@@ -31,7 +31,8 @@ pub(super) fn reserve(body: &mut Vec<u8>, more: usize) {
             *body = buffer;
         }
     }
-    body.reserve(more);
+    body.reserve_exact(wanted - body.len());
+    prefer_huge_pages(body);
 }
 
 /// Freezes `body`, whose buffer is kept once the last value sliced from it is dropped.

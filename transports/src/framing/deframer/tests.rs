@@ -88,6 +88,21 @@ fn a_declared_length_reserves_nothing_until_its_bytes_come() {
 }
 
 #[test]
+fn a_message_takes_no_more_room_than_the_limit_however_it_arrives() {
+    const SIZE: usize = 60_000;
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let stream = cut_up(Framing::Plain, 0, &[7; SIZE], rng);
+        let mut deframer = Deframer::new(Framing::Plain, SIZE, None);
+        for piece in stream[..stream.len() - 1].chunks(rng.usize(100..20_000)) {
+            deframer.feed(Bytes::copy_from_slice(piece));
+            assert!(deframer.next().unwrap().is_none());
+        }
+        assert_eq!(deframer.partial.unwrap().body.unwrap().capacity(), SIZE, "seed {seed}");
+    }
+}
+
+#[test]
 fn negative_lengths_and_counts_end_the_stream() {
     for words in [[1, 1, -1], [1, -1, 0], [1, i32::MAX, 0]] {
         let mut deframer = Deframer::new(Framing::Netty, LIMIT, None);
