@@ -40,8 +40,14 @@ impl<'a> Planner<'a> {
         }
         let is_alike = in_place.len() == fields.len() && in_place.len() == is_filled.len();
         // Which fields are unchanged is known only once the whole plan is simplified.
-        let (fields, unchanged, defaults) = (fields.into(), Box::default(), defaults.into());
-        let action = Action::Record { fields, unchanged, defaults };
+        let turns =
+            vec![u8::MAX; fields.len() + defaults.len() + usize::from(writer.is_zero_width())];
+        let action = Action::Record {
+            fields: fields.into(),
+            defaults: defaults.into(),
+            width: is_filled.len() as u32,
+            turns: turns.into(),
+        };
         (action, is_alike.then_some(in_place))
     }
 

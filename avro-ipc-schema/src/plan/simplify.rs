@@ -49,13 +49,13 @@ fn renumber(action: &mut Action, update: impl Fn(&mut StepId)) {
             update(step);
         }
         Action::WriterUnion(branches) => branches.iter_mut().for_each(update),
-        Action::Record { fields, unchanged, .. } => {
-            for field in &mut *fields {
+        Action::Record { fields, turns, .. } => {
+            for (field, turn) in fields.iter_mut().zip(turns) {
                 if let FieldStep::Read { step, .. } = field {
                     update(step);
                 }
+                *turn = field.unchanged_slot();
             }
-            *unchanged = fields.iter().map(|field| field.unchanged_slot()).collect();
         }
         _ => {}
     }

@@ -15,8 +15,8 @@ pub(crate) struct Tables {
 impl Tables {
     pub(crate) fn size(&self) -> usize {
         let actions = self.actions.iter().map(|action| match action {
-            Action::Record { fields, unchanged, defaults } => {
-                size_of_val(&**fields) + unchanged.len() + size_of_val(&**defaults)
+            Action::Record { fields, turns, defaults, .. } => {
+                size_of_val(&**fields) + turns.len() + size_of_val(&**defaults)
             }
             Action::Enum(symbols) => {
                 let failures = symbols.iter().filter_map(|symbol| symbol.as_ref().err());
@@ -115,10 +115,14 @@ pub enum Action {
     Record {
         /// The writer's fields, in order.
         fields: Box<[FieldStep]>,
-        /// [`FieldStep::unchanged_slot`] of each, so that one comparison sends most on their way.
-        unchanged: Box<[u8]>,
         /// The reader's fields that the writer lacks.
         defaults: Box<[FieldDefault]>,
+        /// The number of the reader's fields.
+        width: u32,
+        /// [`FieldStep::unchanged_slot`] of each of `fields`, so that one comparison sends most on
+        /// their way. Then `u8::MAX` for each default, and once more if the writer's record takes
+        /// no bytes, which a decoder has to count.
+        turns: Box<[u8]>,
     },
     /// The reader is an enum: read an index, and look it up here.
     Enum(Box<[Result<u32, Mismatch>]>),

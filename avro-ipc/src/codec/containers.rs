@@ -66,9 +66,15 @@ impl<T: Avro> Avro for Vec<T> {
     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
         match resolve_array(input, step)? {
             None => Self::decode(input),
-            Some(step) => input.array(|input| T::resolve(input, step)),
+            Some(step) => resolve_items(input, step),
         }
     }
+}
+
+/// As an argument, `step` is known not to change, so what each item looks up in it is done once.
+#[inline(never)]
+fn resolve_items<T: Avro>(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Vec<T>, DataError> {
+    input.array(|input| T::resolve(input, step))
 }
 
 #[inline]

@@ -10,7 +10,7 @@ use super::{Avro, DataError, Decoder, Encoder, wrong_plan};
 
 macro_rules! primitive {
     ($rust:ty, $avro:ident, |$value:pat_param, $out:pat_param| $write:expr, |$input:pat_param| $read:expr
-        $(, $more:item)?) => {
+        $(, $more:item)*) => {
         impl Avro for $rust {
             fn describe(_: &mut Builder) -> TypeId {
                 TypeId::$avro
@@ -28,15 +28,33 @@ macro_rules! primitive {
                 $read
             }
 
-            $($more)?
+            $($more)*
         }
     };
 }
 
 primitive!((), NULL, |(), _| {}, |_| Ok(()), const NULL_INDEX: Option<usize> = Some(0););
-primitive!(bool, BOOLEAN, |&value, out| out.boolean(value), |input| input.boolean());
-primitive!(i32, INT, |&value, out| out.int(value), |input| input.int());
-primitive!(i64, LONG, |&value, out| out.long(value), |input| input.long());
+primitive!(
+    bool,
+    BOOLEAN,
+    |&value, out| out.boolean(value),
+    |input| input.boolean(),
+    const PLACEHOLDER: Option<Self> = Some(false);
+);
+primitive!(
+    i32,
+    INT,
+    |&value, out| out.int(value),
+    |input| input.int(),
+    const PLACEHOLDER: Option<Self> = Some(0);
+);
+primitive!(
+    i64,
+    LONG,
+    |&value, out| out.long(value),
+    |input| input.long(),
+    const PLACEHOLDER: Option<Self> = Some(0);
+);
 primitive!(String, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
 primitive!(Box<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
 primitive!(Arc<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
@@ -59,6 +77,7 @@ primitive!(
     FLOAT,
     |&value, out| out.float(value),
     |input| input.float(),
+    const PLACEHOLDER: Option<Self> = Some(0.0);,
     #[inline]
     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
         match input.follow(step)?.action() {
@@ -75,6 +94,7 @@ primitive!(
     DOUBLE,
     |&value, out| out.double(value),
     |input| input.double(),
+    const PLACEHOLDER: Option<Self> = Some(0.0);,
     #[inline]
     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
         match input.follow(step)?.action() {

@@ -6,7 +6,6 @@
 
 use std::marker::PhantomData;
 
-use avro_ipc_schema::plan::StepId;
 use avro_ipc_schema::{Builder, Step, TypeId};
 
 use super::{Fields, Result};
@@ -26,6 +25,9 @@ pub trait Codec {
 
     /// The branches that it adds to a union around it: one, unless it is a union itself.
     const BRANCH_COUNT: usize = 1;
+
+    /// See [`Avro::PLACEHOLDER`].
+    const PLACEHOLDER: Option<Self::Value> = None;
 
     /// Adds the schema to `builder`.
     fn describe(builder: &mut Builder) -> TypeId;
@@ -70,27 +72,12 @@ pub trait Codec {
     fn resolve_field(
         input: &mut Decoder<'_>,
         fields: &Fields<'_>,
-        step: StepId,
+        turn: usize,
         slot: &mut Option<Self::Value>,
         name: &str,
     ) -> Result {
-        *slot = Some(fields.read::<Self>(input, step).map_err(|error| error.in_field(name))?);
+        *slot = Some(fields.read::<Self>(input, turn).map_err(|error| error.in_field(name))?);
         Ok(())
-    }
-
-    /// The value in the slot of the field at `position`, or else the field's default.
-    #[inline]
-    fn field_or_default(
-        input: &mut Decoder<'_>,
-        fields: &Fields<'_>,
-        slot: &mut Option<Self::Value>,
-        position: u32,
-        name: &str,
-    ) -> Result<Self::Value> {
-        match slot.take() {
-            Some(value) => Ok(value),
-            None => fields.default::<Self>(input, position).map_err(|error| error.in_field(name)),
-        }
     }
 
     /// Decodes a default that the generator encoded.
@@ -109,6 +96,7 @@ impl<T: Avro> Codec for T {
         Some(count) => count,
         None => 1,
     };
+    const PLACEHOLDER: Option<T> = <T as Avro>::PLACEHOLDER;
 
     fn describe(builder: &mut Builder) -> TypeId {
         <T as Avro>::describe(builder)

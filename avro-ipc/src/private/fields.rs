@@ -1,73 +1,52 @@
 //! Reading a record whose writer had other fields than the reader.
 //!
-//! Generated code walks [`Fields::unchanged`], putting each value in a slot, and then takes a default for each slot that
-//! is still empty. Only the reading of an unchanged field is inlined, which keeps that loop tight.
+//! Generated code takes the plan's [`Fields::turns`] in order, each of which fills at most one of its slots. Only the
+//! reading of an unchanged field is inlined, which keeps that loop tight.
 
 use avro_ipc_schema::Step;
-use avro_ipc_schema::plan::{Action, FieldDefault, FieldStep, StepId};
+use avro_ipc_schema::plan::{Action, FieldStep, StepId};
 
 use super::{Codec, Result};
 use crate::codec::{Decoder, wrong_plan};
 
 /// The plan for one record, while it is being read.
 pub struct Fields<'p> {
-    /// [`FieldStep::unchanged_slot`] of each of the writer's fields, in order.
-    pub unchanged: &'p [u8],
+    /// See [`Action::Record`].
+    pub turns: &'p [u8],
     step: Step<'p>,
-    remaining_at_start: usize,
 }
 
 impl<'p> Fields<'p> {
-    /// Enters a record of `N` fields.
+    /// Enters a record of `N` fields. The turns fill every one of them.
     #[inline(always)]
     pub fn start<const N: usize>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Self> {
-        let (step, unchanged) = match step.action() {
-            Action::Record { unchanged, .. } => (step, &**unchanged),
+        let (step, turns) = match step.action() {
+            Action::Record { width, turns, .. } if *width as usize == N => (step, &**turns),
             _ => follow::<N>(input, step)?,
         };
         input.enter()?;
-        Ok(Self { unchanged, step, remaining_at_start: input.remaining() })
+        Ok(Self { turns, step })
     }
 
-    /// What becomes of the writer's field at `position`.
+    /// The slot that `turn` fills. If there is none, the turn is taken here.
     #[inline(always)]
-    pub fn written(&self, position: usize) -> FieldStep {
-        written(self.step, position)
+    pub fn slot(&self, input: &mut Decoder<'_>, turn: usize) -> Result<Option<u32>> {
+        slot(input, self.step, turn)
     }
 
-    /// Passes over a written field that has no slot.
+    /// The value in a slot, once all turns are taken.
     #[inline(always)]
-    pub fn skip(&self, input: &mut Decoder<'_>, field: FieldStep) -> Result {
-        skip(input, self.step, field)
-    }
-
-    /// Leaves the record.
-    #[inline(always)]
-    pub fn finish(self, input: &mut Decoder<'_>) -> Result {
-        input.leave();
-        if input.remaining() == self.remaining_at_start {
-            input.count_empty_values(1)
-        } else {
-            Ok(())
-        }
+    pub fn take<T>(slot: &mut Option<T>) -> Result<T> {
+        slot.take().ok_or_else(wrong_plan)
     }
 
     #[inline(always)]
     pub(super) fn read<C: Codec + ?Sized>(
         &self,
         input: &mut Decoder<'_>,
-        id: StepId,
+        turn: usize,
     ) -> Result<C::Value> {
-        read_field::<C>(input, self.step, id)
-    }
-
-    #[inline(always)]
-    pub(super) fn default<C: Codec + ?Sized>(
-        &self,
-        input: &mut Decoder<'_>,
-        position: u32,
-    ) -> Result<C::Value> {
-        read_default::<C>(input, self.step, position)
+        read_field::<C>(input, self.step, turn)
     }
 }
 
@@ -78,7 +57,7 @@ fn follow<'p, const N: usize>(
 ) -> Result<(Step<'p>, &'p [u8])> {
     let step = input.follow(step)?;
     match step.action() {
-        Action::Record { unchanged, .. } => Ok((step, unchanged)),
+        Action::Record { width, turns, .. } if *width as usize == N => Ok((step, turns)),
         // Calling `decode` instead would force every record through memory on its way out.
         Action::Same => Ok((step, const { &in_order::<N>() })),
         _ => Err(wrong_plan()),
@@ -88,29 +67,25 @@ fn follow<'p, const N: usize>(
 const fn in_order<const N: usize>() -> [u8; N] {
     let (mut slots, mut position) = ([0; N], 0);
     while position < N {
-        slots[position] = in_place(position).unchanged_slot();
+        slots[position] =
+            FieldStep::Read { slot: position as u32, step: StepId::SAME }.unchanged_slot();
         position += 1;
     }
     slots
 }
 
-const fn in_place(position: usize) -> FieldStep {
-    FieldStep::Read { slot: position as u32, step: StepId::SAME }
-}
-
 #[inline(never)]
-fn written(record: Step<'_>, position: usize) -> FieldStep {
-    match record.action() {
-        Action::Record { fields, .. } => fields[position],
-        _ => in_place(position),
-    }
-}
-
-#[inline(never)]
-fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: FieldStep) -> Result {
-    match field {
-        FieldStep::Skip(skip) => input.skip(record, skip),
-        FieldStep::Read { .. } => Err(wrong_plan()),
+fn slot(input: &mut Decoder<'_>, record: Step<'_>, turn: usize) -> Result<Option<u32>> {
+    let Action::Record { fields, defaults, .. } = record.action() else {
+        return Ok(Some(turn as u32));
+    };
+    match fields.get(turn) {
+        Some(FieldStep::Read { slot, .. }) => Ok(Some(*slot)),
+        Some(FieldStep::Skip(skip)) => input.skip(record, *skip).map(|()| None),
+        None => match defaults.get(turn - fields.len()) {
+            Some(default) => Ok(Some(default.slot)),
+            None => input.count_empty_values(1).map(|()| None),
+        },
     }
 }
 
@@ -118,21 +93,18 @@ fn skip(input: &mut Decoder<'_>, record: Step<'_>, field: FieldStep) -> Result {
 fn read_field<C: Codec + ?Sized>(
     input: &mut Decoder<'_>,
     record: Step<'_>,
-    id: StepId,
+    turn: usize,
 ) -> Result<C::Value> {
-    C::read(input, (!id.is_same()).then(|| record.step(id)))
-}
-
-#[inline(never)]
-fn read_default<C: Codec + ?Sized>(
-    input: &mut Decoder<'_>,
-    record: Step<'_>,
-    position: u32,
-) -> Result<C::Value> {
-    let Action::Record { defaults, .. } = record.action() else { return Err(wrong_plan()) };
-    // The planner lists defaults in the order of the reader's fields.
-    let found = defaults.binary_search_by_key(&position, |default: &FieldDefault| default.slot);
-    input.default_value(&defaults[found.map_err(|_| wrong_plan())?].bytes, |input| {
-        C::read(input, None)
-    })
+    let Action::Record { fields, defaults, .. } = record.action() else {
+        return C::read(input, None);
+    };
+    match fields.get(turn) {
+        Some(FieldStep::Read { step, .. }) => {
+            C::read(input, (!step.is_same()).then(|| record.step(*step)))
+        }
+        Some(FieldStep::Skip(_)) => Err(wrong_plan()),
+        None => {
+            input.default_value(&defaults[turn - fields.len()].bytes, |input| C::read(input, None))
+        }
+    }
 }

@@ -24,7 +24,6 @@ pub use std::sync::{Arc, LazyLock};
 pub use std::vec::Vec;
 
 pub use avro_ipc_macros::include_protocol;
-pub use avro_ipc_schema::plan::FieldStep;
 pub use avro_ipc_schema::{
     Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
 };

@@ -2,8 +2,6 @@
 //!
 //! Wide records use these. With hundreds of fields inlined into one function, the optimiser takes minutes.
 
-use avro_ipc_schema::plan::StepId;
-
 use super::{Codec, Decoder, Encoder, Fields, Result};
 
 /// [`Codec::encode_field`].
@@ -23,21 +21,15 @@ pub fn decode_field<C: Codec>(input: &mut Decoder<'_>, name: &str) -> Result<C::
 pub fn resolve_field<C: Codec>(
     input: &mut Decoder<'_>,
     fields: &Fields<'_>,
-    step: StepId,
+    turn: usize,
     slot: &mut Option<C::Value>,
     name: &str,
 ) -> Result {
-    C::resolve_field(input, fields, step, slot, name)
+    C::resolve_field(input, fields, turn, slot, name)
 }
 
-/// [`Codec::field_or_default`].
+/// [`Fields::take`].
 #[inline(never)]
-pub fn field_or_default<C: Codec>(
-    input: &mut Decoder<'_>,
-    fields: &Fields<'_>,
-    slot: &mut Option<C::Value>,
-    position: u32,
-    name: &str,
-) -> Result<C::Value> {
-    C::field_or_default(input, fields, slot, position, name)
+pub fn take<T>(slot: &mut Option<T>) -> Result<T> {
+    Fields::take(slot)
 }

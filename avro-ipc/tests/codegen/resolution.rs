@@ -175,3 +175,15 @@ fn a_plan_for_another_type_is_an_error() {
         Decoder::from_slice(&[0], DecodeLimits::default()).read::<Kept>(Some(&plan)).unwrap_err();
     assert_eq!(error.kind(), DataErrorKind::Invalid);
 }
+
+#[test]
+fn a_plan_for_a_narrower_reader_makes_up_no_number() {
+    #[derive(Avro, Debug)]
+    struct Wider {
+        kept: i32,
+        more: i64,
+    }
+    let plan = Plan::new(&Wider::schema(), &Kept::schema());
+    let error = Decoder::from_slice(&[2, 4], DecodeLimits::default()).read::<Wider>(Some(&plan));
+    assert!(error.unwrap_err().to_string().contains("made for another type"));
+}
