@@ -262,7 +262,7 @@ impl Calls {
     }
 
     /// Ends the calls whose deadlines have passed.
-    pub(super) fn expire(&mut self, now: Instant, wakers: &mut Vec<Waker>) {
+    pub(super) fn expire(&mut self, now: Instant, wakers: &mut impl Extend<Waker>) {
         self.next_deadline = None;
         for slot in self.slots.values_mut().filter(|slot| matches!(slot.state, State::Waiting(_))) {
             let Deadline::At(deadline) = slot.deadline else { continue };
@@ -275,7 +275,7 @@ impl Calls {
     }
 
     /// Fails every waiting call, and tells those that were never written so.
-    pub(super) fn fail_all(&mut self, error: &Error, wakers: &mut Vec<Waker>) {
+    pub(super) fn fail_all(&mut self, error: &Error, wakers: &mut impl Extend<Waker>) {
         for slot in self.slots.values_mut().filter(|slot| matches!(slot.state, State::Waiting(_))) {
             let unsent = slot.batch == self.batch_number;
             let error = if unsent { error.clone().unsent() } else { error.clone() };

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use avro_ipc::{Error, ErrorKind};
 use bytes::Bytes;
@@ -13,6 +13,7 @@ use tokio::time::{Instant, Sleep};
 use super::connection::Connection;
 use super::dialer::kind_of;
 use super::slots::Ticket;
+use super::wake_queue::WakeQueue;
 use crate::framing::{Inbox, Outbox};
 use crate::lock;
 use crate::socket::{Socket, close_gently, give_way};
@@ -32,7 +33,7 @@ pub(super) struct Driver {
     /// One timer serves all the calls, set for the earliest deadline.
     timer: Pin<Box<Sleep>>,
     /// Callers to wake once the lock is released.
-    wakers: Vec<Waker>,
+    wakers: WakeQueue,
 }
 
 impl Driver {
@@ -45,7 +46,7 @@ impl Driver {
             one_ways: Vec::new(),
             yielded: false,
             timer: Box::pin(tokio::time::sleep_until(Instant::now())),
-            wakers: Vec::new(),
+            wakers: WakeQueue::default(),
         }
     }
 
@@ -63,7 +64,7 @@ impl Driver {
         // Reading comes first, so that no call is written to a connection known to be closed.
         let polled = self.receive(cx).and_then(|()| self.send(cx));
         let finished = self.keep_time(cx);
-        self.wakers.drain(..).for_each(Waker::wake);
+        self.wakers.wake_some(cx);
         match polled {
             Ok(()) if !finished => Poll::Pending,
             ended => Poll::Ready(ended),
@@ -154,7 +155,7 @@ impl Driver {
     fn fail_all(&mut self, error: &Error) {
         self.connection.retire();
         lock(&self.connection.state).calls.fail_all(error, &mut self.wakers);
-        self.wakers.drain(..).for_each(Waker::wake);
+        self.wakers.wake_all();
     }
 }
 

@@ -15,6 +15,7 @@ mod link;
 mod pool;
 mod retry;
 mod slots;
+mod wake_queue;
 
 pub use self::connector::{Connector, connect};
 pub use self::discovery::Endpoints;
