@@ -1,7 +1,7 @@
 //! What a handler or a layer knows about a call besides its parameters.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -68,12 +68,12 @@ impl Context {
     ///
     /// A handler runs to its end regardless, unless it watches this.
     pub fn cancellation(&self) -> CancellationToken {
-        self.peer().gone.child_token()
+        self.peer().gone().child_token()
     }
 
     /// Waits until nobody wants the reply: the connection has ended or the deadline has passed.
     pub async fn cancelled(&self) {
-        let gone = self.peer().gone.cancelled();
+        let gone = self.peer().gone().cancelled();
         match self.deadline {
             Some(deadline) => drop(tokio::time::timeout_at(deadline, gone).await),
             None => gone.await,
@@ -100,7 +100,8 @@ pub struct Peer {
     address: Option<SocketAddr>,
     certificates: Option<Arc<[Bytes]>>,
     pub(crate) handshake_metadata: Metadata,
-    pub(crate) gone: CancellationToken,
+    /// Made when it is first asked for, since over HTTP every call has a peer of its own.
+    gone: OnceLock<CancellationToken>,
 }
 
 impl Peer {
@@ -112,7 +113,16 @@ impl Peer {
 
     /// The same client on a new connection or request, with a cancellation of its own.
     pub(crate) fn renewed(self) -> Self {
-        Self { gone: CancellationToken::new(), ..self }
+        Self { gone: OnceLock::new(), ..self }
+    }
+
+    pub(crate) fn gone(&self) -> &CancellationToken {
+        self.gone.get_or_init(CancellationToken::new)
+    }
+
+    /// Whether anyone but the holder of `peer` can still learn that it has gone.
+    pub(crate) fn is_watched(peer: &mut Arc<Self>) -> bool {
+        Arc::get_mut(peer).is_none_or(|peer| peer.gone.get().is_some())
     }
 
     /// The client's address. There is none in memory or on a Unix socket.

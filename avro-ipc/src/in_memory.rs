@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tokio::time::timeout_at;
 
 use crate::codec::Encoder;
 use crate::wire::{self, ClientHandshake, ServerHandshake};
-use crate::{Error, Limits, Peer, ReplyFuture, Request, Responder, Transceiver};
+use crate::{Error, Limits, Peer, Reply, ReplyFuture, Request, Responder, Transceiver};
 
 pub(crate) struct InMemory {
     client: ClientHandshake,
@@ -22,13 +21,19 @@ impl InMemory {
         }
     }
 
-    async fn round_trip(&self, request: Bytes) -> Result<Bytes, Error> {
-        let mut reply = Encoder::default();
-        self.server
-            .answer_alone(Peer::default(), request, ())
-            .await
-            .write(&mut reply, self.server.limits());
-        Ok(reply.into_bytes())
+    async fn call(&self, request: &Request) -> Result<Reply, Error> {
+        let mut attempt = self.client.attempt(request.protocol());
+        loop {
+            let (mut call, mut answer) = (Encoder::with_capacity(256), Encoder::with_capacity(256));
+            attempt.write_call(request, &mut call)?;
+            self.server
+                .answer_alone(Peer::default(), call.into_bytes(), ())
+                .await
+                .write(&mut answer, self.server.limits());
+            if let Some(reply) = attempt.read_reply(request, &answer.into_bytes())? {
+                return Ok(reply);
+            }
+        }
     }
 }
 
@@ -38,12 +43,7 @@ impl Transceiver for InMemory {
         Box::pin(async move {
             // Nothing else here need suspend, and a caller in a loop would starve the runtime.
             tokio::task::coop::consume_budget().await;
-            let call = self.client.call_alone(
-                &request,
-                |out, write| write(out),
-                |message| self.round_trip(message),
-            );
-            let reply = timeout_at(deadline, call).await;
+            let reply = timeout_at(deadline, self.call(&request)).await;
             reply.unwrap_or_else(|_| Err(wire::timed_out("a reply")))
         })
     }

@@ -33,6 +33,7 @@ impl Payload {
         let mut out = Encoder::with_capacity(INITIAL_CAPACITY);
         out.set_max_depth(pairing.limits.max_depth);
         write(&mut out)?;
+        out.freeze();
         Ok(Self::Encoded(out))
     }
 

@@ -5,7 +5,6 @@
 #![no_main]
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use avro_ipc::codec::Encoder;
 use avro_ipc::wire::{ClientHandshake, ServerHandshake};
@@ -18,14 +17,15 @@ struct Replay(Bytes);
 impl Transceiver for Replay {
     fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
         Box::pin(async move {
-            let sent = AtomicUsize::new(0);
-            let answer = |_| {
-                assert!(sent.fetch_add(1, Relaxed) < 2);
-                std::future::ready(Ok(self.0.clone()))
-            };
-            ClientHandshake::new(Limits::default(), Metadata::new())
-                .call_alone(&request, |out, write| write(out), answer)
-                .await
+            let handshake = ClientHandshake::new(Limits::default(), Metadata::new());
+            let mut attempt = handshake.attempt(request.protocol());
+            for _ in 0..2 {
+                attempt.write_call(&request, &mut Encoder::new())?;
+                if let Some(reply) = attempt.read_reply(&request, &self.0)? {
+                    return Ok(reply);
+                }
+            }
+            panic!("the client would send its call a third time")
         })
     }
 }

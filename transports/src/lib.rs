@@ -26,6 +26,7 @@ mod server;
 mod settings;
 mod socket;
 mod stall;
+mod tcp;
 #[cfg(feature = "tls")]
 mod tls;
 

@@ -3,13 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 
-/// Quiet time before TCP probes a peer. It is below the idle limits of common load balancers.
-const KEEP_ALIVE: Duration = Duration::from_secs(30);
-const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// How long a closing connection waits for the peer to close too.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -19,17 +14,6 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Io for T {}
 
 /// TCP, a Unix socket or a user's stream, with any TLS and compression around it.
 pub(crate) type Socket = Box<dyn Io>;
-
-pub(crate) fn tune(stream: &TcpStream) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    #[cfg(target_os = "linux")]
-    if stream.peer_addr().is_ok_and(|peer| peer.ip().to_canonical().is_loopback()) {
-        // Loopback has no congestion, and BBR's pacing timers halve its rate. A sandbox may refuse.
-        let _ = SockRef::from(stream).set_tcp_congestion(b"reno");
-    }
-    let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(KEEP_ALIVE_INTERVAL);
-    SockRef::from(stream).set_tcp_keepalive(&probes)
-}
 
 /// Ends our half and discards the peer's. Closing with bytes unread would reset the connection,
 /// and the peer could lose what we sent last.
@@ -84,15 +68,5 @@ mod tests {
             tokio::time::timeout(Duration::from_secs(30), task).await.unwrap().unwrap(),
             100
         );
-    }
-
-    #[tokio::test]
-    async fn sockets_keep_alive_and_neither_delay_nor_pace_on_loopback() {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        tune(&stream).unwrap();
-        assert!(stream.nodelay().unwrap() && SockRef::from(&stream).keepalive().unwrap());
-        #[cfg(target_os = "linux")]
-        assert!(SockRef::from(&stream).tcp_congestion().unwrap().starts_with(b"reno"));
     }
 }

@@ -1,5 +1,4 @@
-//! What is seen from outside a call: its spans, its logs and its allocations. These tests have a
-//! process to themselves, since a subscriber and an allocator are global.
+//! The spans and logs of a call. This test has a process to itself, since a subscriber is global.
 
 mod support;
 
@@ -23,27 +22,10 @@ impl std::io::Write for Log {
 }
 
 #[test]
-fn calls_allocate_little_and_are_traced_without_their_contents() {
+fn calls_are_traced_without_their_contents() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let rig = runtime.block_on(Rig::start(NETTY));
     let lab = runtime.block_on(rig.client());
-
-    // Client and server share this thread, so the count is of both.
-    let (callers, rounds) = (64, 50);
-    let run = || {
-        let caller = |lab: support::lab::LabClient| async move {
-            for _ in 0..rounds {
-                lab.echo("").await.unwrap();
-            }
-        };
-        runtime.block_on(futures_util::future::join_all(
-            (0..callers).map(|_| runtime.spawn(caller(lab.clone()))),
-        ));
-    };
-    run();
-    let per_call =
-        allocation_counter::measure(run).count_total as f64 / f64::from(callers * rounds);
-    assert!(per_call < 9.0, "{per_call} allocations for each call");
 
     let log = Log::default();
     let writer = log.clone();

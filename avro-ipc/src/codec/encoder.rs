@@ -266,6 +266,31 @@ impl Encoder {
         pairs.chain([&self.buffer[tail..]]).filter(|chunk| !chunk.is_empty())
     }
 
+    /// Hands over the [`chunks`](Self::chunks), without a copy.
+    #[doc(hidden)]
+    #[inline]
+    pub fn into_chunks(self, mut take: impl FnMut(Bytes)) {
+        let (mut rest, mut start) = (Bytes::from(self.buffer), 0);
+        for (offset, bytes) in self.shared {
+            if offset > start {
+                take(rest.split_to(offset - start));
+            }
+            take(bytes);
+            start = offset;
+        }
+        if !rest.is_empty() {
+            take(rest);
+        }
+    }
+
+    /// Makes a large output shared, so that [`append`](Self::append) and `clone` do not copy it.
+    #[inline]
+    pub(crate) fn freeze(&mut self) {
+        if self.buffer.len() >= SHARE_FROM {
+            std::mem::take(self).into_chunks(|chunk| self.share(0, &chunk));
+        }
+    }
+
     /// The output in one piece. Shared values are copied, unless one is all there is.
     pub fn into_bytes(self) -> Bytes {
         match &self.shared[..] {

@@ -1,5 +1,7 @@
 //! What a server sends back for one message.
 
+use std::sync::Arc;
+
 use avro_ipc_schema::Message;
 
 use super::{UNRUN_KEY, too_large};
@@ -25,13 +27,13 @@ pub(crate) fn text_for_peer(error: &Error, message: &Message) -> String {
 /// What is settled about an answer before the handler runs.
 #[derive(Clone, Default)]
 pub(super) struct Envelope {
-    handshake: Option<Box<Encoder>>,
+    handshake: Option<Arc<Encoder>>,
     silent: bool,
 }
 
 impl Envelope {
-    pub(super) fn with_handshake(response: Encoder) -> Self {
-        Self { handshake: Some(Box::new(response)), silent: false }
+    pub(super) fn with_handshake(response: Arc<Encoder>) -> Self {
+        Self { handshake: Some(response), silent: false }
     }
 
     /// A one-way call is answered only if it carries a handshake.

@@ -17,8 +17,6 @@ use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request};
 /// handshake before it. No `HandshakeResponse` begins so.
 const BARE_ERROR: [u8; 3] = [0, 1, 0];
 
-type WriteMessage<'a> = &'a dyn Fn(&mut Encoder) -> Result<(), Error>;
-
 /// The client's half of the handshake with one server.
 pub struct ClientHandshake {
     limits: Limits,
@@ -48,44 +46,6 @@ impl ClientHandshake {
             self.remember(own, Pairing::with_itself(protocol, self.limits.decode()))
         });
         Attempt { handshake: self, guess, with_text: false }
-    }
-
-    /// Makes a call over a stateless transport, where each message carries a handshake.
-    /// `frame` writes whatever goes around a message.
-    ///
-    /// # Errors
-    /// Fails if `round_trip` or the handshake does, or if the reply is malformed.
-    pub async fn call_alone<F>(
-        &self,
-        request: &Request,
-        frame: impl Fn(&mut Encoder, WriteMessage<'_>) -> Result<(), Error>,
-        mut round_trip: impl FnMut(Bytes) -> F,
-    ) -> Result<Reply, Error>
-    where
-        F: Future<Output = Result<Bytes, Error>>,
-    {
-        let mut attempt = self.attempt(request.protocol());
-        loop {
-            let mut message = Encoder::with_capacity(256);
-            frame(&mut message, &|out| {
-                let start = out.len();
-                attempt.write(out);
-                write_head(request, Deadline::of(request).left(), out)?;
-                write_parameters(request, out, start, &self.limits)
-            })?;
-            if let Some((remote, response)) =
-                attempt.read(&round_trip(message.into_bytes()).await?)?
-            {
-                return remote.read_reply(request, response);
-            }
-            // A client without messages came only for the server's protocol, which NONE has
-            // brought. Python would fail on that client's text.
-            if request.protocol().messages().is_empty()
-                && attempt.guess.hash != request.protocol().md5()
-            {
-                return Ok(Remote::new(attempt.guess.pairing, Metadata::new()).sent(request));
-            }
-        }
     }
 
     fn remember(&self, hash: Md5, pairing: Pairing) -> Guess {
@@ -124,6 +84,36 @@ impl Attempt<'_> {
     pub fn write_ping(&self, out: &mut Encoder) {
         self.write(out);
         Remote::write_ping(out);
+    }
+
+    /// Writes the handshake with a call behind it, as a stateless transport does for every call.
+    ///
+    /// # Errors
+    /// Fails if the request is too large or out of time.
+    pub fn write_call(&self, request: &Request, out: &mut Encoder) -> Result<(), Error> {
+        let start = out.len();
+        self.write(out);
+        write_head(request, Deadline::of(request).left(), out)?;
+        write_parameters(request, out, start, &self.handshake.limits)
+    }
+
+    /// Like [`read`](Self::read), for the answer to [`write_call`](Self::write_call).
+    ///
+    /// # Errors
+    /// Fails if the handshake does, or if the reply is malformed.
+    pub fn read_reply(
+        &mut self,
+        request: &Request,
+        message: &Bytes,
+    ) -> Result<Option<Reply>, Error> {
+        if let Some((remote, response)) = self.read(message)? {
+            return remote.read_reply(request, response).map(Some);
+        }
+        // A client without messages came only for the server's protocol, which NONE has
+        // brought. Python would fail on that client's text.
+        let own = request.protocol();
+        let is_done = own.messages().is_empty() && self.guess.hash != own.md5();
+        Ok(is_done.then(|| Remote::new(self.guess.pairing.clone(), Metadata::new()).sent(request)))
     }
 
     /// Reads the server's answer, and returns what follows its handshake. `None` means that the

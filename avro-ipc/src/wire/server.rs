@@ -1,6 +1,6 @@
 //! The server's half of the handshake, shared by all its connections.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytes::Bytes;
 use tokio::time::Instant;
@@ -18,11 +18,13 @@ pub struct ServerHandshake {
     limits: Limits,
     with_itself: Arc<Pairing>,
     cache: Mutex<ProtocolCache>,
+    /// Our encoded response for each [`Match`].
+    responses: [OnceLock<Arc<Encoder>>; 3],
 }
 
 /// The result of reading a client's handshake.
 pub(super) struct Greeting {
-    pub(super) response: Encoder,
+    pub(super) response: Arc<Encoder>,
     /// `None` if the client must send its protocol's text first.
     pub(super) pairing: Option<Arc<Pairing>>,
     pub(super) metadata: Metadata,
@@ -33,7 +35,7 @@ impl ServerHandshake {
     pub fn new(responder: Responder, limits: Limits) -> Self {
         let with_itself = Arc::new(Pairing::with_itself(responder.protocol(), limits.decode()));
         let cache = Mutex::new(ProtocolCache::new(limits.max_protocol_cache_size));
-        Self { responder, limits, with_itself, cache }
+        Self { responder, limits, with_itself, cache, responses: Default::default() }
     }
 
     /// The server's limits.
@@ -63,12 +65,18 @@ impl ServerHandshake {
             Error::caused_by(ErrorKind::Malformed, "cannot read the client's handshake", error)
         })?;
         let pairing = self.pairing_for(&request)?;
-        let own = self.responder.protocol();
         let matched = match pairing {
             None => Match::None,
-            Some(_) if request.server_hash == own.md5() => Match::Both,
+            Some(_) if request.server_hash == self.responder.protocol().md5() => Match::Both,
             Some(_) => Match::Client,
         };
+        let response =
+            self.responses[matched as usize].get_or_init(|| self.response(matched)).clone();
+        Ok(Greeting { response, pairing, metadata: request.metadata })
+    }
+
+    fn response(&self, matched: Match) -> Arc<Encoder> {
+        let own = self.responder.protocol();
         // Java and Python need the text in NONE even when they guessed our hash.
         let introduce = matched != Match::Both;
         let mut response = Encoder::default();
@@ -79,7 +87,7 @@ impl ServerHandshake {
             metadata: self.responder.handshake_metadata.clone(),
         }
         .write(&mut response);
-        Ok(Greeting { response, pairing, metadata: request.metadata })
+        Arc::new(response)
     }
 
     fn pairing_for(&self, request: &HandshakeRequest<'_>) -> Result<Option<Arc<Pairing>>, Error> {

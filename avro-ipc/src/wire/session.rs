@@ -47,7 +47,7 @@ impl Session {
 
     /// Tells the handlers that the caller has gone.
     pub fn cancel(&self) {
-        self.peer.gone.cancel();
+        self.peer.gone().cancel();
     }
 
     /// Reads a message that arrived at `now`.
@@ -134,7 +134,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.cancel();
+        if Peer::is_watched(&mut self.peer) {
+            self.cancel();
+        }
     }
 }
 

@@ -216,6 +216,9 @@ fn large_bytes_are_shared_and_small_ones_copied() {
     out.append(&inner);
     let is_shared = |value: &Bytes| out.chunks().any(|chunk| chunk.as_ptr() == value.as_ptr());
     assert_eq!(values.iter().map(is_shared).collect::<Vec<_>>(), [true, false, true]);
+    let mut owned = Vec::new();
+    out.clone().into_chunks(|chunk| owned.push(chunk));
+    assert!(out.chunks().eq(owned));
 
     let (len, buffer) = (out.len(), out.into_bytes());
     assert_eq!(buffer.len(), len);

@@ -196,6 +196,7 @@ fn load() -> Vec<Workload> {
             workloads.push(rpc.over(transport).named(&name, OURS));
         }
     }
+    workloads.push(get(1).over(Http).named("http-get-1", &[AvroIpc, Hyper]));
     for (name, rpc) in [("mixed-get-64", get(64)), ("mixed-blob-4", blob)] {
         workloads.push(rpc.named(name, &[AvroIpc, JavaClient, JavaServer, Java]));
     }

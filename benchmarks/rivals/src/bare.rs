@@ -8,7 +8,7 @@ use benchmark_harness::{Client, Rpc};
 use bytes::{Bytes, BytesMut};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{HOST, HeaderValue};
 use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
@@ -88,6 +88,7 @@ impl Client for PingPong {
     }
 }
 
+/// Small messages are faster in one buffer than vectored, so both sides turn that off.
 pub(crate) async fn serve_http(listener: TcpListener) -> Result<()> {
     let echo = service_fn(|request: Request<Incoming>| async {
         let body = request.into_body().collect().await.unwrap_or_default();
@@ -95,7 +96,7 @@ pub(crate) async fn serve_http(listener: TcpListener) -> Result<()> {
     });
     loop {
         let stream = listener.accept().await?.0;
-        tokio::spawn(Builder::new().serve_connection(TokioIo::new(stream), echo));
+        tokio::spawn(Builder::new().writev(false).serve_connection(TokioIo::new(stream), echo));
     }
 }
 
@@ -106,7 +107,8 @@ impl Client for HttpEcho {
 
     async fn connect(_: Rpc, address: &str) -> Result<Self> {
         let stream = crate::socket::connect(address).await?;
-        let (sender, connection) = handshake(TokioIo::new(stream)).await?;
+        let (sender, connection) =
+            http1::Builder::new().writev(false).handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(Self(sender, address.parse()?))
     }

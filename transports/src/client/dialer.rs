@@ -10,7 +10,8 @@ use tokio::net::TcpStream;
 
 use super::backoff::Backoff;
 use crate::address::{Address, Place, Wire};
-use crate::socket::{Socket, tune, within};
+use crate::socket::{Socket, within};
+use crate::tcp::Tcp;
 
 pub(crate) type Resolver =
     Arc<dyn Fn(String, u16) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> + Send + Sync>;
@@ -95,7 +96,7 @@ impl Dialer {
             match within(share, "connect_timeout", "connecting", TcpStream::connect(candidate))
                 .await
             {
-                Ok(stream) => return tune(&stream).map(|()| Box::new(stream) as Socket),
+                Ok(stream) => return Ok(Box::new(Tcp::tune(stream)?)),
                 Err(error) => failure = error,
             }
         }

@@ -9,8 +9,7 @@ use avro_ipc::Limits;
 use bytes::Bytes;
 use tokio_util::io::poll_read_buf;
 
-use super::watch::Watch;
-use super::{Allowance, Deframer, Frame, Framing};
+use super::{Allowance, Deframer, Frame, Framing, Watch};
 use crate::socket::Socket;
 use crate::stall::Stall;
 

@@ -14,6 +14,7 @@ pub(crate) use self::allowance::Allowance;
 pub(crate) use self::deframer::{Deframer, Frame};
 pub(crate) use self::inbox::Inbox;
 pub(crate) use self::outbox::{Batch, Outbox};
+pub(crate) use self::watch::Watch;
 use crate::address::Wire;
 
 /// All integers are four bytes, big-endian.

@@ -16,7 +16,7 @@ const MAX_PENALTY: u32 = 10;
 /// Hits that undo one miss. With fewer than this for each miss, watching all but stops.
 const HITS_PER_MISS: u32 = 8;
 
-pub(super) struct Watch {
+pub(crate) struct Watch {
     limit: Duration,
     state: State,
     /// After a miss, two to the power of this many waits go unwatched.
@@ -32,7 +32,7 @@ enum State {
 }
 
 impl Watch {
-    pub(super) fn new(limit: Duration) -> Self {
+    pub(crate) fn new(limit: Duration) -> Self {
         // With more workers, an idle one sleeps on the sockets and has to be woken all the same.
         let alone = tokio::runtime::Handle::current().metrics().num_workers() == 1;
         let limit = if alone { limit } else { Duration::ZERO };
@@ -41,10 +41,19 @@ impl Watch {
     }
 
     /// Has the task polled again soon if it is worth watching. Other tasks run in between.
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>) {
-        if !self.limit.is_zero() && self.keeps_watching(Instant::now) {
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) {
+        if self.goes_on() {
             give_way(cx);
         }
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        !self.limit.is_zero()
+    }
+
+    /// Whether the present wait is still worth watching.
+    pub(crate) fn goes_on(&mut self) -> bool {
+        self.is_on() && self.keeps_watching(Instant::now)
     }
 
     fn keeps_watching(&mut self, now: impl Fn() -> Instant) -> bool {
@@ -66,7 +75,7 @@ impl Watch {
     }
 
     #[inline]
-    pub(super) fn arrived(&mut self) {
+    pub(crate) fn arrived(&mut self) {
         if let State::Watching(_) = std::mem::replace(&mut self.state, State::Busy) {
             self.hits = (self.hits + 1) % HITS_PER_MISS;
             self.penalty = self.penalty.saturating_sub(u32::from(self.hits == 0));

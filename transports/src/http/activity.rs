@@ -9,6 +9,7 @@ use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::io::{InspectReader, InspectWriter};
 
+use super::chunks::Chunks;
 use crate::socket::Socket;
 use crate::stall::{PROGRESS_STEP, Stall};
 
@@ -81,12 +82,14 @@ impl Activity {
     }
 
     /// An HTTP/2 client can hold a reply back by flow control, which blocks no write to its socket.
-    pub(super) fn track(self: Arc<Self>, reply: Bytes) -> Bytes {
+    pub(super) fn track(self: Arc<Self>, reply: Chunks) -> Chunks {
         if !self.is_http2() {
             return reply;
         }
-        self.replies_begun.fetch_add(1, Relaxed);
-        Bytes::from_owner(Tracked { reply, activity: self })
+        reply.map_last(|end| {
+            self.replies_begun.fetch_add(1, Relaxed);
+            Bytes::from_owner(Tracked { end, activity: self })
+        })
     }
 
     /// Ready once a request's head or the replies have stalled. Hyper's own header timeout would
@@ -109,14 +112,15 @@ impl Activity {
     }
 }
 
+/// The last chunk of a reply.
 struct Tracked {
-    reply: Bytes,
+    end: Bytes,
     activity: Arc<Activity>,
 }
 
 impl AsRef<[u8]> for Tracked {
     fn as_ref(&self) -> &[u8] {
-        &self.reply
+        &self.end
     }
 }
 

@@ -1,24 +1,27 @@
 //! Calling one server over HTTP.
 
 use std::error::Error as _;
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
 
+use avro_ipc::codec::Encoder;
 use avro_ipc::schema::Protocol;
-use avro_ipc::wire::{self, ClientHandshake, start_clock, timed_out};
+use avro_ipc::wire::{self, Attempt, ClientHandshake, start_clock, timed_out};
 use avro_ipc::{Error, ErrorKind, Reply, Request};
-use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST};
-use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
-use http_body_util::{BodyExt, Full};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use hyper::client::conn::TrySendError;
 use tokio::sync::Semaphore;
 use tokio::time::timeout_at;
 
-use super::AVRO_BINARY;
 use super::body::{Unread, read_message};
 use super::connections::{Connections, Outgoing, Sender};
+use super::{AVRO_BINARY, Lookout};
 use crate::client::dialer::{Dialer, kind_of};
 use crate::client::is_server_away;
 use crate::framing::Framing;
@@ -42,6 +45,16 @@ pub(crate) struct HttpLink {
     room: Semaphore,
     probing: AtomicBool,
     responses: AtomicUsize,
+    lookout: Lookout,
+}
+
+/// The connections that have failed one request before taking it.
+#[derive(Default)]
+struct Tries {
+    failed: usize,
+    in_vain: usize,
+    /// The link's count of responses when the last try began.
+    responses_before: usize,
 }
 
 impl HttpLink {
@@ -73,29 +86,20 @@ impl HttpLink {
             room: Semaphore::new(dialer.limits.max_in_flight),
             probing: AtomicBool::new(false),
             responses: AtomicUsize::new(0),
+            lookout: Lookout::new(dialer.limits.busy_poll),
             dialer,
         }))
     }
 
     pub(crate) async fn call(&self, request: &mut Request) -> Result<Reply, Error> {
+        if self.room.available_permits() < self.dialer.limits.max_in_flight {
+            // Replies that have come are read first. Doing like work together keeps its code in the caches.
+            go_to_the_back().await;
+        }
         let (has_room, sent) = (AtomicBool::new(false), AtomicBool::new(false));
         let deadline = start_clock(request);
         // Pinned here, this large future is not copied into the timeout.
-        let call = pin!(async {
-            let _permit = self.room.acquire().await;
-            has_room.store(true, Relaxed);
-            // Connecting comes first, so that the time it takes is not promised to the handler.
-            let mut first = Some(self.connections.take().await?);
-            let round_trip = |message| self.round_trip(message, first.take(), &sent);
-            let outcome = self
-                .handshake
-                .call_alone(request, |out, write| Framing::Plain.frame(out, 0, write), round_trip)
-                .await;
-            if let Some(unused) = first {
-                self.connections.give_back(unused);
-            }
-            outcome
-        });
+        let call = pin!(self.exchange(request, &has_room, &sent));
         timeout_at(deadline, call).await.unwrap_or_else(|_| {
             Err(match sent.load(Relaxed) {
                 true => timed_out("a reply"),
@@ -120,84 +124,124 @@ impl HttpLink {
         }
     }
 
-    async fn round_trip(
+    /// The size of this future shows in the rate of calls, so whatever is rare in it is boxed.
+    async fn exchange(
         &self,
-        body: Bytes,
-        ready: Option<Sender>,
+        request: &Request,
+        has_room: &AtomicBool,
         sent: &AtomicBool,
-    ) -> Result<Bytes, Error> {
-        let (sender, response) = self.post(body, ready, sent).await?;
-        if is_server_away(response.status().as_u16()) {
+    ) -> Result<Reply, Error> {
+        let _permit = match self.room.try_acquire() {
+            Ok(permit) => Ok(permit),
+            Err(_) => Box::pin(self.room.acquire()).await,
+        };
+        has_room.store(true, Relaxed);
+        let (mut attempt, mut tries) =
+            (self.handshake.attempt(request.protocol()), Tries::default());
+        loop {
+            // Connecting comes first, so that the time it takes is not promised to the handler.
+            let mut sender = self.connections.take().await?;
+            let post = match self.post(&mut sender, &attempt, request) {
+                Ok(post) => post,
+                Err(error) => {
+                    self.connections.give_back(sender);
+                    return Err(error);
+                }
+            };
+            sent.store(true, Relaxed);
+            tries.responses_before = self.responses.load(Relaxed);
+            self.lookout.expect();
+            let (status, mut body) = match sender.send(post).await {
+                Ok(response) => response,
+                Err(failed) => {
+                    self.try_again(&sender, failed, &mut tries)?;
+                    sent.store(false, Relaxed);
+                    continue;
+                }
+            };
+            self.count_response(status);
+            if status != StatusCode::OK {
+                return Err(Box::pin(self.status_error(status, body)).await);
+            }
+            let message = read_message(&mut body, &self.dialer.limits, None).await;
+            let message = message.map_err(|unread| self.unread_error(unread))?;
+            self.connections.give_back(sender);
+            if let Some(reply) = attempt.read_reply(request, &message)? {
+                return Ok(reply);
+            }
+            tries = Tries::default();
+        }
+    }
+
+    fn post(
+        &self,
+        sender: &mut Sender,
+        attempt: &Attempt<'_>,
+        request: &Request,
+    ) -> Result<Outgoing, Error> {
+        let mut message = Encoder::with_capacity(256);
+        Framing::Plain.frame(&mut message, 0, |out| attempt.write_call(request, out))?;
+        let mut post = http::Request::new(message.into());
+        *post.method_mut() = Method::POST;
+        let (uri, headers) = match sender {
+            Sender::Http1(connection) => {
+                std::mem::swap(post.headers_mut(), &mut connection.spare_headers);
+                &self.http1_head
+            }
+            Sender::Http2(..) => &self.http2_head,
+        };
+        *post.uri_mut() = uri.clone();
+        for (name, value) in headers {
+            post.headers_mut().append(name, value.clone());
+        }
+        Ok(post)
+    }
+
+    fn count_response(&self, status: StatusCode) {
+        self.responses.fetch_add(1, Relaxed);
+        self.lookout.arrived();
+        if is_server_away(status.as_u16()) {
             self.dialer.backoff.fail();
         } else {
             self.dialer.backoff.succeed();
         }
-        if response.status() != StatusCode::OK {
-            return Err(Box::pin(self.status_error(response)).await);
-        }
-        match read_message(&mut response.into_body(), &self.dialer.limits, None).await {
-            Ok(message) => {
-                self.connections.give_back(sender);
-                Ok(message)
-            }
-            Err(Unread::Refused(error)) => Err(error),
-            Err(Unread::Broken(cause)) => {
-                let context = format!("cannot read the reply from {}", self.dialer.address);
-                Err(Error::caused_by(kind_of(&cause), context, cause))
-            }
-        }
     }
 
-    async fn post(
+    /// `Ok` if the request was not sent, and another connection is worth a try.
+    #[cold]
+    fn try_again(
         &self,
-        body: Bytes,
-        mut ready: Option<Sender>,
-        sent: &AtomicBool,
-    ) -> Result<(Sender, Response<Incoming>), Error> {
-        let (mut tried, mut in_vain) = (0, 0);
-        loop {
-            let mut sender = match ready.take() {
-                Some(sender) => sender,
-                None => self.connections.take().await?,
-            };
-            let request = self.request(&sender, body.clone());
-            sent.store(true, Relaxed);
-            let responses = self.responses.load(Relaxed);
-            let failed = match sender.send(request).await {
-                Ok(response) => {
-                    self.responses.fetch_add(1, Relaxed);
-                    return Ok((sender, response));
-                }
-                Err(failed) => failed,
-            };
-            self.connections.discard(&sender);
-            // Over HTTP/2, hyper cancels only a request whose body it has not begun to send.
-            let parked = matches!(sender, Sender::Http2(..)) && failed.error().is_canceled();
-            let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());
-            sent.store(!unsent, Relaxed);
-            tried += 1;
-            in_vain = if self.responses.load(Relaxed) == responses { in_vain + 1 } else { 0 };
-            if !unsent || tried == MAX_CONNECTIONS_TRIED || in_vain == MAX_TRIED_IN_VAIN {
-                self.dialer.backoff.fail();
-                let error = self.explain(failed.into_error());
-                return Err(if unsent { error.unsent() } else { error });
+        sender: &Sender,
+        failed: TrySendError<Outgoing>,
+        tries: &mut Tries,
+    ) -> Result<(), Error> {
+        self.connections.discard(sender);
+        // Over HTTP/2, hyper cancels only a request whose body it has not begun to send.
+        let parked = matches!(sender, Sender::Http2(..)) && failed.error().is_canceled();
+        let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());
+        let was_in_vain = self.responses.load(Relaxed) == tries.responses_before;
+        tries.failed += 1;
+        tries.in_vain = if was_in_vain { tries.in_vain + 1 } else { 0 };
+        if unsent && tries.failed < MAX_CONNECTIONS_TRIED && tries.in_vain < MAX_TRIED_IN_VAIN {
+            return Ok(());
+        }
+        self.dialer.backoff.fail();
+        let error = self.explain(failed.into_error());
+        Err(if unsent { error.unsent() } else { error })
+    }
+
+    fn unread_error(&self, unread: Unread) -> Error {
+        match unread {
+            Unread::Refused(error) => error,
+            Unread::Broken(cause) => {
+                let context = format!("cannot read the reply from {}", self.dialer.address);
+                Error::caused_by(kind_of(&cause), context, cause)
             }
         }
     }
 
-    fn request(&self, sender: &Sender, body: Bytes) -> Outgoing {
-        let head =
-            if matches!(sender, Sender::Http1(..)) { &self.http1_head } else { &self.http2_head };
-        let mut request = http::Request::new(Full::new(body));
-        *request.method_mut() = Method::POST;
-        (*request.uri_mut(), *request.headers_mut()) = head.clone();
-        request
-    }
-
-    async fn status_error(&self, response: Response<Incoming>) -> Error {
-        let status = response.status();
-        let page =
-            response.into_body().frame().await.and_then(|frame| frame.ok()?.into_data().ok());
+    async fn status_error(&self, status: StatusCode, mut body: Incoming) -> Error {
+        let page = body.frame().await.and_then(|frame| frame.ok()?.into_data().ok());
         let page = String::from_utf8_lossy(page.as_deref().unwrap_or_default());
         let quoted: String = page.trim().chars().take(QUOTED_CHARS).collect();
         let text = format!("{} answered with HTTP status {status}: {quoted}", self.dialer.address);
@@ -229,4 +273,17 @@ fn was_turned_away(error: &hyper::Error) -> bool {
         cause.is_go_away() || cause.reason() == Some(h2::Reason::REFUSED_STREAM)
     };
     cause.is_some_and(|cause| cause.is_remote() && is_refusal(cause))
+}
+
+/// Lets the tasks that are ready run. `yield_now` would wait for the runtime to poll its sockets too.
+async fn go_to_the_back() {
+    let mut has_waited = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }

@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use avro_ipc::Error;
-use bytes::Bytes;
-use http::{Request, Response};
-use http_body_util::Full;
+use futures_util::{FutureExt, TryFutureExt};
+use http::{HeaderMap, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::Instant;
 
+use super::chunks::Chunks;
 use super::{CONNECTION_WINDOW, STREAM_WINDOW};
 use crate::client::dialer::{Dialed, Dialer};
 use crate::lock;
@@ -25,26 +25,40 @@ use crate::lock;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const DIALS_AT_ONCE: usize = 8;
 
-pub(super) type Outgoing = Request<Full<Bytes>>;
+pub(super) type Outgoing = Request<Chunks>;
 
 pub(super) enum Sender {
-    /// With the time of its last response.
-    Http1(http1::SendRequest<Full<Bytes>>, Instant),
+    Http1(Box<Http1>),
     /// With the connection's number.
-    Http2(http2::SendRequest<Full<Bytes>>, u64),
+    Http2(http2::SendRequest<Chunks>, u64),
+}
+
+pub(super) struct Http1 {
+    sender: http1::SendRequest<Chunks>,
+    /// The time of the last response.
+    used_at: Instant,
+    /// That response's map, emptied. hyper reads into the request's, so two serve all calls.
+    pub(super) spare_headers: HeaderMap,
 }
 
 impl Sender {
-    pub(super) async fn send(
+    /// Not an `async fn`, whose future would have room for `request` as well.
+    pub(super) fn send(
         &mut self,
         request: Outgoing,
-    ) -> Result<Response<Incoming>, TrySendError<Outgoing>> {
-        match self {
-            Self::Http1(sender, used_at) => {
-                sender.try_send_request(request).await.inspect(|_| *used_at = Instant::now())
+    ) -> impl Future<Output = Result<(StatusCode, Incoming), TrySendError<Outgoing>>> {
+        let response = match self {
+            Self::Http1(connection) => connection.sender.try_send_request(request).left_future(),
+            Self::Http2(sender, _) => sender.try_send_request(request).right_future(),
+        };
+        response.map_ok(move |response| {
+            let (mut head, body) = response.into_parts();
+            if let Self::Http1(connection) = self {
+                head.headers.clear();
+                (connection.used_at, connection.spare_headers) = (Instant::now(), head.headers);
             }
-            Self::Http2(sender, _) => sender.try_send_request(request).await,
-        }
+            (head.status, body)
+        })
     }
 }
 
@@ -57,10 +71,11 @@ pub(super) struct Connections {
 
 #[derive(Default)]
 struct State {
-    /// The most recently given back last, each with the time of its last response.
-    idle: Vec<(http1::SendRequest<Full<Bytes>>, Instant)>,
+    /// The most recently given back last.
+    #[expect(clippy::vec_box, reason = "they move in and out for every call")]
+    idle: Vec<Box<Http1>>,
     /// An HTTP/2 connection, which all calls share.
-    shared: Option<http2::SendRequest<Full<Bytes>>>,
+    shared: Option<http2::SendRequest<Chunks>>,
     shared_number: u64,
     last_failure: Option<(Error, Instant)>,
     has_reaper: bool,
@@ -88,8 +103,8 @@ impl Connections {
                 },
             };
             match &mut sender {
-                Sender::Http1(idle, _) => {
-                    if idle.ready().await.is_ok() {
+                Sender::Http1(idle) => {
+                    if idle.sender.ready().await.is_ok() {
                         return Ok(sender);
                     }
                 }
@@ -100,9 +115,9 @@ impl Connections {
 
     /// Takes back a connection that was not used, or whose response has been read to its end.
     pub(super) fn give_back(self: &Arc<Self>, sender: Sender) {
-        let Sender::Http1(sender, used_at) = sender else { return };
+        let Sender::Http1(connection) = sender else { return };
         let mut state = lock(&self.state);
-        state.idle.push((sender, used_at));
+        state.idle.push(connection);
         if !std::mem::replace(&mut state.has_reaper, true) {
             tokio::spawn(close_idle(Arc::downgrade(self)));
         }
@@ -116,8 +131,8 @@ impl Connections {
         match &state.shared {
             Some(sender) => Some(Sender::Http2(sender.clone(), state.shared_number)),
             None => std::iter::from_fn(|| state.idle.pop())
-                .find(|(_, used_at)| now - *used_at < IDLE_TIMEOUT)
-                .map(|(sender, used_at)| Sender::Http1(sender, used_at)),
+                .find(|idle| now - idle.used_at < IDLE_TIMEOUT)
+                .map(Sender::Http1),
         }
     }
 
@@ -167,7 +182,8 @@ impl Connections {
         if !http2 {
             let (sender, connection) = http1::handshake(socket).await?;
             tokio::spawn(connection);
-            return Ok(Sender::Http1(sender, Instant::now()));
+            let (used_at, spare_headers) = (Instant::now(), HeaderMap::new());
+            return Ok(Sender::Http1(Box::new(Http1 { sender, used_at, spare_headers })));
         }
         // Calls that time out leave an HTTP/2 connection open, so only pings find a dead one.
         let patience = self.dialer.limits.stall_timeout.min(Duration::from_secs(3600)) / 2;
@@ -203,7 +219,7 @@ async fn close_idle(connections: Weak<Connections>) {
         tokio::time::sleep(IDLE_TIMEOUT).await;
         let Some(connections) = connections.upgrade() else { return };
         let mut state = lock(&connections.state);
-        state.idle.retain(|(_, used_at)| used_at.elapsed() < IDLE_TIMEOUT);
+        state.idle.retain(|idle| idle.used_at.elapsed() < IDLE_TIMEOUT);
         if state.idle.is_empty() {
             state.has_reaper = false;
             return;

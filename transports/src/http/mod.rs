@@ -2,8 +2,10 @@
 
 mod activity;
 mod body;
+mod chunks;
 mod client;
 mod connections;
+mod lookout;
 mod serve;
 mod service;
 
@@ -12,6 +14,7 @@ use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderName, HeaderValue};
 
 pub(crate) use self::client::HttpLink;
+pub(crate) use self::lookout::Lookout;
 pub(crate) use self::serve::serve;
 pub use self::service::HttpService;
 use crate::settings::invalid;

@@ -10,10 +10,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use avro_ipc::{Limits, Peer};
-use bytes::Bytes;
 use http::header::CONNECTION;
-use http::{HeaderValue, Method, Request, Response, Version};
-use http_body_util::Full;
+use http::{HeaderValue, Request, Response, Version};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -22,7 +20,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::activity::Activity;
-use super::service::respond;
+use super::chunks::Chunks;
+use super::service::{Head, respond};
 use super::{CONNECTION_WINDOW, STREAM_WINDOW};
 use crate::server::{GRACE, Shared};
 use crate::socket::Socket;
@@ -109,18 +108,21 @@ async fn converse(
     }
 }
 
-async fn answer(
+/// Not an `async fn`, whose future would have room for the whole request.
+fn answer(
     request: Request<Incoming>,
     peer: Peer,
     shared: Arc<Shared>,
     activity: Arc<Activity>,
-) -> Result<Response<Full<Bytes>>, Infallible> {
-    let room = activity.admit().await;
-    let (is_post, is_http1) =
-        (request.method() == Method::POST, request.version() <= Version::HTTP_11);
-    let mut response = respond(shared, peer, is_post, request.into_body(), room).await;
-    if is_http1 && activity.stopping.load(Relaxed) {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+) -> impl Future<Output = Result<Response<Chunks>, Infallible>> {
+    let is_http1 = request.version() <= Version::HTTP_11;
+    let (head, body) = Head::split(request);
+    async move {
+        let room = activity.admit().await;
+        let mut response = respond(shared, peer, head, body, room).await;
+        if is_http1 && activity.stopping.load(Relaxed) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response.map(|reply| activity.track(reply)))
     }
-    Ok(response.map(|reply| Full::new(activity.track(reply))))
 }

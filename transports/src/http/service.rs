@@ -12,14 +12,16 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{ALLOW, CONTENT_TYPE};
-use http::{HeaderValue, Method, Request, Response, StatusCode};
-use http_body_util::Full;
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::combinators::BoxBody;
 use hyper::body::Body;
 use tokio::sync::OwnedSemaphorePermit;
 use tower::{BoxError, Service};
 
 use super::AVRO_BINARY;
 use super::body::{Unread, discard, read_message};
+use super::chunks::Chunks;
 use crate::framing::Framing;
 use crate::server::Shared;
 use crate::settings::check_limits;
@@ -58,7 +60,7 @@ impl<B> Service<Request<B>> for HttpService
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    type Response = Response<Full<Bytes>>;
+    type Response = Response<BoxBody<Bytes, Infallible>>;
     type Error = Infallible;
     type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
 
@@ -70,8 +72,9 @@ where
         let extensions = request.extensions();
         let address = || Peer::new(extensions.get::<SocketAddr>().copied(), Vec::new());
         let peer = extensions.get::<Peer>().cloned().unwrap_or_else(address);
-        respond(self.0.clone(), peer, request.method() == Method::POST, request.into_body(), None)
-            .map(|response| Ok(response.map(Full::new)))
+        let (head, body) = Head::split(request);
+        respond(self.0.clone(), peer, head, body, None)
+            .map(|response| Ok(response.map(BoxBody::new)))
             .boxed()
     }
 }
@@ -82,22 +85,38 @@ impl fmt::Debug for HttpService {
     }
 }
 
+/// What is kept of a request's head.
+pub(super) struct Head {
+    is_post: bool,
+    /// Emptied for the response. hyper reads the next request into it again.
+    headers: HeaderMap,
+}
+
+impl Head {
+    pub(super) fn split<B>(request: Request<B>) -> (Self, B) {
+        let (Parts { method, mut headers, .. }, body) = request.into_parts();
+        headers.clear();
+        (Self { is_post: method == Method::POST, headers }, body)
+    }
+}
+
 /// `room` is held until the handler ends, even if its caller has left.
 pub(super) async fn respond<B>(
     shared: Arc<Shared>,
     peer: Peer,
-    is_post: bool,
+    head: Head,
     mut body: B,
     room: Option<OwnedSemaphorePermit>,
-) -> Response<Bytes>
+) -> Response<Chunks>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    if !is_post {
+    if !head.is_post {
         let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, "Avro RPC takes only POST");
         response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
         return response;
     }
+    shared.lookout.arrived();
     let limits = shared.handshake.limits();
     let message = match read_message(&mut body, limits, Some(shared.allowance.share())).await {
         Ok(message) => message,
@@ -113,13 +132,15 @@ where
     let answer = shared.handshake.answer_alone(peer, message, room).await;
     let mut out = Encoder::with_capacity(512);
     Framing::Plain.put(&mut out, 0, |out| answer.write(out, limits));
-    let mut response = Response::new(out.into_bytes());
+    shared.lookout.expect();
+    let mut response = Response::new(Chunks::from(out));
+    *response.headers_mut() = head.headers;
     response.headers_mut().insert(CONTENT_TYPE, AVRO_BINARY);
     response
 }
 
-fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Bytes> {
-    let mut response = Response::new(Bytes::from(format!("{reason}\n")));
+fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
+    let mut response = Response::new(Chunks::from(format!("{reason}\n")));
     *response.status_mut() = status;
     response
         .headers_mut()

@@ -9,7 +9,8 @@ use futures_util::stream::{self, BoxStream};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::address::{Address, Place};
-use crate::socket::{Socket, tune};
+use crate::socket::Socket;
+use crate::tcp::Tcp;
 
 /// Room for a burst of clients. The kernel lowers it to its own limit.
 const BACKLOG: u32 = 4096;
@@ -68,8 +69,7 @@ fn accept_tcp(listener: TcpListener) -> Incoming {
     stream::poll_fn(move |cx| {
         listener.poll_accept(cx).map(|accepted| {
             Some(accepted.and_then(|(stream, peer)| {
-                tune(&stream)?;
-                Ok((Box::new(stream) as Socket, Some(peer)))
+                Ok((Box::new(Tcp::tune(stream)?) as Socket, Some(peer)))
             }))
         })
     })

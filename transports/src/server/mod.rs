@@ -45,13 +45,21 @@ pub(crate) struct Shared {
     pub(crate) handshake: Arc<ServerHandshake>,
     pub(crate) allowance: Allowance,
     pace: Pace,
+    #[cfg(feature = "http")]
+    pub(crate) lookout: crate::http::Lookout,
 }
 
 impl Shared {
     pub(crate) fn new(responder: Responder, limits: avro_ipc::Limits) -> Arc<Self> {
         let pace = Pace::new(responder.protocol().messages().len());
         let handshake = Arc::new(ServerHandshake::new(responder, limits));
-        Arc::new(Self { handshake, allowance: Allowance::new(limits.max_unfinished_bytes), pace })
+        Arc::new(Self {
+            handshake,
+            allowance: Allowance::new(limits.max_unfinished_bytes),
+            pace,
+            #[cfg(feature = "http")]
+            lookout: crate::http::Lookout::new(limits.busy_poll),
+        })
     }
 }
 

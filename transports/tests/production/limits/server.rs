@@ -95,8 +95,8 @@ fn a_request_far_over_the_limit_is_refused_by_name_on_every_transport() {
         for url in URLS {
             let rig = mirror(url, Limits { max_message_size: MIB, ..Limits::default() }).await;
             let shapes = ShapesClient::new(rig.connector().connect(&rig.url).await.unwrap());
-            // Over HTTP the client makes a copy, and the last one may not be freed yet.
-            cap_heap_growth(if url.starts_with("http") { 56 } else { 6 } * MIB);
+            // hyper has buffers of its own.
+            cap_heap_growth(if url.starts_with("http") { 12 } else { 6 } * MIB);
             beside_another_caller(&rig, async {
                 let error = failure(shapes.blob(data.clone()).await);
                 assert_mentions(&error, &["limit of 1048576 bytes", "Limits::max_message_size"]);
