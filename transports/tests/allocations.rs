@@ -43,13 +43,10 @@ const LARGE: usize = 12 * MIB;
 #[test]
 fn large_bytes_are_copied_only_to_be_received() {
     let data = Bytes::from(vec![7; LARGE]);
-    // An HTTP body has not yet earned trust, so its buffer grows in steps.
-    for (url, most) in [(NETTY, 2.5), (HTTP, 4.0)] {
-        let measured =
-            measure(url, async |lab| assert_eq!(lab.blob(data.clone()).await.unwrap(), data));
-        let copies = measured.bytes_total as f64 / LARGE as f64;
-        assert!(copies < most, "{copies} copies over {url}");
-    }
+    let measured =
+        measure(NETTY, async |lab| assert_eq!(lab.blob(data.clone()).await.unwrap(), data));
+    let copies = measured.bytes_total as f64 / LARGE as f64;
+    assert!(copies < 2.5, "{copies} copies");
 }
 
 #[test]

@@ -198,6 +198,15 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut read: impl FnMut(&mut Self) -> Result<T, DataError>,
     ) -> Result<Vec<T>, DataError> {
+        self.array_by(|input, items| read(input).map(|item| push(items, item)))
+    }
+
+    /// Reads an array, calling `append` to add each item.
+    #[inline]
+    pub(crate) fn array_by<T>(
+        &mut self,
+        mut append: impl FnMut(&mut Self, &mut Vec<T>) -> Result<(), DataError>,
+    ) -> Result<Vec<T>, DataError> {
         let mut items = Vec::new();
         self.blocks(|input, count| {
             // Only items of zero width can outnumber the bytes. A type is so always or never, so the first tells.
@@ -207,9 +216,10 @@ impl<'a> Decoder<'a> {
             let (mut goal, mut after_first) =
                 (items.len() + 1, Some(items.len().saturating_add(count)));
             loop {
-                while items.len() < goal {
-                    let item = read(input).map_err(|error| error.at_index(items.len()))?;
-                    push(&mut items, item);
+                while let index = items.len()
+                    && index < goal
+                {
+                    append(input, &mut items).map_err(|error| error.at_index(index))?;
                 }
                 let Some(end) = after_first.take() else { return Ok(()) };
                 if input.remaining() == before {

@@ -58,9 +58,9 @@ impl Record {
 
     /// Whether the values line up with the fields of `ty`.
     pub(super) fn has_fields_of(&self, ty: schema::Type<'_>) -> bool {
-        let own = self.definition().fields().map(schema::Field::name);
+        let own = || self.definition().fields().map(schema::Field::name);
         self.schema.root().is(ty)
-            || ty.as_record().is_some_and(|other| own.eq(other.fields().map(schema::Field::name)))
+            || ty.as_record().is_some_and(|other| own().eq(other.fields().map(schema::Field::name)))
     }
 }
 

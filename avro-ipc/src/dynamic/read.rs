@@ -62,9 +62,7 @@ fn read(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
 
 fn read_other(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
     match ty.kind() {
-        Kind::Array(items) => input
-            .array(|input| read_value(input, items))
-            .map(|items| put(slot, Value::Array(items))),
+        Kind::Array(items) => read_array(input, slot, |input, slot| read(input, items, slot)),
         Kind::Map(values) => decode_map(input, |input| read_value(input, values))
             .map(|entries| put(slot, Value::Map(entries))),
         Kind::Union(union) => {
@@ -75,6 +73,20 @@ fn read_other(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled
         }
         _ => read_scalar(input, ty, slot),
     }
+}
+
+fn read_array(
+    input: &mut Decoder<'_>,
+    slot: &mut Value,
+    fill: impl Fn(&mut Decoder<'_>, &mut Value) -> Filled,
+) -> Filled {
+    let items = input.array_by(|input, items| {
+        let index = items.len();
+        items.resize_with(index + 1, || Value::Null);
+        fill(input, &mut items[index])
+    })?;
+    put(slot, Value::Array(items));
+    Ok(())
 }
 
 #[inline]
@@ -121,10 +133,13 @@ pub(super) fn record(ty: Type<'_>, values: Vec<Value>) -> Value {
 /// Turns the value of `branch` into a [`Value::Fixed`] if only its name tells it from another's.
 #[inline]
 pub(super) fn keep_name(value: &mut Value, branch: Type<'_>, union: Union<'_>) -> Filled {
-    if needs_its_name(branch, union) {
+    #[cold]
+    fn name(value: &mut Value, branch: Type<'_>) -> Filled {
         *value = Value::fixed(&value.to_contents(branch)?, branch);
+        Ok(())
     }
-    Ok(())
+
+    if needs_its_name(branch, union) { name(value, branch) } else { Ok(()) }
 }
 
 /// The slots take memory before any input has paid for them, and a peer's schema can describe a vast
@@ -173,16 +188,13 @@ fn resolve_other(
     step: Step<'_>,
     slot: &mut Value,
 ) -> Filled {
-    let inner = |input: &mut Decoder<'_>, ty, next| {
-        filled(|slot| resolve(input, ty, step.step(next), slot))
-    };
     match (step.action(), ty.kind()) {
         (Action::Same, _) => read(input, ty, slot),
-        (Action::Array { items: next, .. }, Kind::Array(items)) => input
-            .array(|input| inner(input, items, *next))
-            .map(|items| put(slot, Value::Array(items))),
+        (Action::Array { items: next, .. }, Kind::Array(items)) => {
+            read_array(input, slot, |input, slot| resolve(input, items, step.step(*next), slot))
+        }
         (Action::Map(next), Kind::Map(values)) => {
-            decode_map(input, |input| inner(input, values, *next))
+            decode_map(input, |input| filled(|slot| resolve(input, values, step.step(*next), slot)))
                 .map(|entries| put(slot, Value::Map(entries)))
         }
         (Action::WriterUnion(_), _) => {

@@ -18,16 +18,42 @@ impl Value {
     }
 }
 
+/// Writes the commonest types without a call. An unoptimised build would pay for that in stack.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
+    if write_common(value, out, ty) { Ok(()) } else { write_other(value, out, ty) }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn write_common(value: &Value, out: &mut Encoder, ty: Type<'_>) -> bool {
+    match value {
+        Value::Int(value) if matches!(ty.kind(), Kind::Int | Kind::Long) => out.int(*value),
+        Value::Long(value) if matches!(ty.kind(), Kind::Long) => out.long(*value),
+        Value::Double(value) if matches!(ty.kind(), Kind::Double) => out.double(*value),
+        Value::String(text) if matches!((ty.kind(), ty.logical()), (Kind::String, None)) => {
+            out.string(text)
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn write_other(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
     if write_exact(value, out, ty)? { Ok(()) } else { write_fitted(value, out, ty) }
 }
 
+#[cold]
 fn write_fitted(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
     let fitted = Fitter::new(Dialect::Rust).fit(value, ty)?;
-    if write_exact(&fitted, out, ty)? { Ok(()) } else { Err(unexpected(value, ty)) }
+    if write_common(&fitted, out, ty) || write_exact(&fitted, out, ty)? {
+        Ok(())
+    } else {
+        Err(unexpected(value, ty))
+    }
 }
 
-/// Returns false, having written nothing, if the value needs fitting.
+/// Writes what `write_common` does not. Returns false, having written nothing, if the value needs fitting.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn write_exact(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, DataError> {
     let written = match (value, ty.kind()) {
         (_, Kind::Union(union)) => {
@@ -89,12 +115,8 @@ fn write_scalar(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, 
     match (value, ty.kind(), ty.logical()) {
         (Value::Null, Kind::Null, _) => {}
         (Value::Boolean(value), Kind::Boolean, _) => out.boolean(*value),
-        (Value::Int(value), Kind::Int | Kind::Long, _) => out.int(*value),
-        (Value::Long(value), Kind::Long, _) => out.long(*value),
         (Value::Float(value), Kind::Float, _) => out.float(*value),
-        (Value::Double(value), Kind::Double, _) => out.double(*value),
         (Value::Bytes(bytes), Kind::Bytes, None) => out.shared_bytes(bytes),
-        (Value::String(text), Kind::String, None) => out.string(text),
         (Value::Enum(symbol), ..) if symbol.schema.root().is(ty) => out.count(symbol.position),
         (Value::Fixed(fixed), ..) if fixed.schema.root().is(ty) => out.raw(&fixed.bytes),
         (Value::Uuid(id), Kind::String, _) => id.encode(out)?,

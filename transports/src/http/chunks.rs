@@ -56,3 +56,24 @@ impl Body for Chunks {
         SizeHint::with_exact(chunks.map(|chunk| chunk.len() as u64).sum())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn large_bytes_go_out_in_their_place_without_a_copy() {
+        let (mut message, large) = (Encoder::new(), Bytes::from(vec![7; 100_000]));
+        message.shared_bytes(&large);
+        message.string("end");
+        let (whole, mut body) = (message.clone().into_vec(), Chunks::from(message));
+        assert_eq!(body.size_hint().exact(), Some(whole.len() as u64));
+        let mut chunks = Vec::new();
+        while !body.is_end_stream() {
+            chunks.push(body.frame().await.unwrap().unwrap().into_data().unwrap());
+        }
+        assert_eq!((chunks.concat(), chunks[1].as_ptr()), (whole, large.as_ptr()));
+    }
+}

@@ -16,7 +16,7 @@ use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::Instant;
 
 use super::chunks::Chunks;
-use super::{CONNECTION_WINDOW, STREAM_WINDOW};
+use super::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
 use crate::client::dialer::{Dialed, Dialer};
 use crate::lock;
 
@@ -194,6 +194,7 @@ impl Connections {
             .keep_alive_while_idle(true)
             // hyper would open 100 before it knows the server's limit, and have the excess refused.
             .initial_max_send_streams(1)
+            .max_frame_size(FRAME_SIZE)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .handshake(socket)

@@ -23,6 +23,9 @@ const AVRO_BINARY: HeaderValue = HeaderValue::from_static("avro/binary");
 /// HTTP/2's flow-control windows, large enough not to hold back a message on a fast network.
 const STREAM_WINDOW: u32 = 2 << 20;
 const CONNECTION_WINDOW: u32 = 8 << 20;
+/// h2 writes each frame on its own, and by default they hold only 16 KiB. This fits in the 64 KiB
+/// that rustls buffers; much larger ones cost page faults.
+const FRAME_SIZE: u32 = 60 << 10;
 
 /// Checks a header of the user's.
 pub(crate) fn header(name: &str, value: &[u8]) -> Result<(HeaderName, HeaderValue), Error> {

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::activity::Activity;
 use super::chunks::Chunks;
 use super::service::{Head, respond};
-use super::{CONNECTION_WINDOW, STREAM_WINDOW};
+use super::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
 use crate::server::{GRACE, Shared};
 use crate::socket::Socket;
 use crate::stall::Stall;
@@ -57,6 +57,7 @@ async fn converse(
         .max_concurrent_streams(max_in_flight as u32)
         // Past h2's default of 20, a burst of abandoned calls would end the connection for the others.
         .max_pending_accept_reset_streams(4 * max_in_flight.max(5))
+        .max_frame_size(FRAME_SIZE)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW);
     let service =
