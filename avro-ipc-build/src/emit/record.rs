@@ -62,11 +62,11 @@ pub(super) fn decode(record: &Record, path: Option<&TokenStream>) -> TokenStream
 /// Statements that read the record by `step`, into one slot for each field.
 pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStream {
     let slots = slots(record.fields.len());
-    let (mut unchanged_arms, mut arms) = (Vec::new(), Vec::new());
+    let (mut unchanged_arms, mut arms, mut values) = (Vec::new(), Vec::new(), Vec::new());
     for (position, (field, slot)) in record.fields.iter().zip(&slots).enumerate() {
         let (position, name) = (number(position), &field.naming.name);
-        let [decode, resolve] =
-            ["decode_field", "resolve_field"].map(|method| field_method(record, field, method));
+        let [decode, resolve, or_default] = ["decode_field", "resolve_field", "field_or_default"]
+            .map(|method| field_method(record, field, method));
         // A field that is a call either way gains nothing by a second arm.
         if inlines_fields(record) {
             unchanged_arms.push(quote!(#position => #slot = __avro::Some(#decode(input, #name)?),));
@@ -74,15 +74,14 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
         arms.push(
             quote!(__avro::Some(#position) => #resolve(input, &fields, turn, &mut #slot, #name)?,),
         );
+        values.push(quote!(#or_default(input, &fields, &mut #slot, #position, #name)?));
     }
     let count = number(slots.len());
-    let placeholders = record.fields.iter().map(|field| codec(&field.ty, "PLACEHOLDER"));
-    let take = if inlines_fields(record) { quote!(Fields) } else { quote!(out_of_line) };
-    let value =
-        construct(record, path, slots.iter().map(|slot| quote!(__avro::#take::take(&mut #slot)?)));
+    let zeros = record.fields.iter().map(|field| codec(&field.ty, "ZERO"));
+    let value = construct(record, path, values);
     quote! {
         let fields = __avro::Fields::start::<#count>(input, step)?;
-        #(let mut #slots = #placeholders;)*
+        #(let mut #slots = #zeros;)*
         for (turn, &slot) in ::std::iter::Iterator::enumerate(fields.turns.iter()) {
             match slot {
                 #(#unchanged_arms)*
@@ -92,8 +91,9 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
                 },
             }
         }
+        let value = #value;
         input.leave();
-        __avro::Ok(#value)
+        __avro::Ok(value)
     }
 }
 

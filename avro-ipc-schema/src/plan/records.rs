@@ -39,14 +39,15 @@ impl<'a> Planner<'a> {
             }
         }
         let is_alike = in_place.len() == fields.len() && in_place.len() == is_filled.len();
+        let unusual = defaults.iter().filter(|default| default.bytes.iter().any(|&byte| byte != 0));
+        fields.extend(unusual.map(|default| FieldStep::Default(default.slot)));
+        fields.extend(writer.is_zero_width().then_some(FieldStep::Unpaid));
         // Which fields are unchanged is known only once the whole plan is simplified.
-        let turns =
-            vec![u8::MAX; fields.len() + defaults.len() + usize::from(writer.is_zero_width())];
         let action = Action::Record {
             fields: fields.into(),
             defaults: defaults.into(),
             width: is_filled.len() as u32,
-            turns: turns.into(),
+            turns: Box::default(),
         };
         (action, is_alike.then_some(in_place))
     }

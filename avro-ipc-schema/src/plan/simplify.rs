@@ -50,12 +50,12 @@ fn renumber(action: &mut Action, update: impl Fn(&mut StepId)) {
         }
         Action::WriterUnion(branches) => branches.iter_mut().for_each(update),
         Action::Record { fields, turns, .. } => {
-            for (field, turn) in fields.iter_mut().zip(turns) {
+            for field in &mut *fields {
                 if let FieldStep::Read { step, .. } = field {
                     update(step);
                 }
-                *turn = field.unchanged_slot();
             }
+            *turns = fields.iter().map(|field| field.unchanged_slot()).collect();
         }
         _ => {}
     }

@@ -113,15 +113,13 @@ pub enum Action {
     FromFloat,
     /// The reader is a record. Together `fields` and `defaults` fill each of its fields exactly once.
     Record {
-        /// The writer's fields, in order.
+        /// The writer's fields, in order, and then any steps that read no input.
         fields: Box<[FieldStep]>,
-        /// The reader's fields that the writer lacks.
+        /// The reader's fields that the writer lacks, in order.
         defaults: Box<[FieldDefault]>,
         /// The number of the reader's fields.
         width: u32,
-        /// [`FieldStep::unchanged_slot`] of each of `fields`, so that one comparison sends most on
-        /// their way. Then `u8::MAX` for each default, and once more if the writer's record takes
-        /// no bytes, which a decoder has to count.
+        /// [`FieldStep::unchanged_slot`] of each of `fields`, so that one comparison sends most on their way.
         turns: Box<[u8]>,
     },
     /// The reader is an enum: read an index, and look it up here.
@@ -149,18 +147,23 @@ pub enum Action {
     Fail(Mismatch),
 }
 
-/// What becomes of one of the writer's fields.
+/// One turn of reading a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldStep {
-    /// It fills a field of the reader.
+    /// The writer's next field fills one of the reader's.
     Read {
         /// The position of the reader's field.
         slot: u32,
         /// How to read it.
         step: StepId,
     },
-    /// The reader lacks it. Dropped fields of zero width are not listed.
+    /// The reader lacks the writer's next field. Dropped fields of zero width are not listed.
     Skip(SkipId),
+    /// The reader's field at this position takes its default. Defaults that are encoded as zeros
+    /// are not listed: they are the commonest, and a decoder can start a field out so.
+    Default(u32),
+    /// The writer's record takes no bytes, which a decoder has to count.
+    Unpaid,
 }
 
 impl FieldStep {

@@ -15,9 +15,10 @@ fn outline(step: Step<'_>) -> String {
     let list = |parts: Vec<String>| parts.join(" ");
     match step.action() {
         Action::Record { fields, defaults, .. } => {
-            let fields = fields.iter().map(|field| match *field {
-                FieldStep::Read { slot, step } => format!("{slot}:{}", inner(step)),
-                FieldStep::Skip(_) => "skip".to_owned(),
+            let fields = fields.iter().filter_map(|field| match *field {
+                FieldStep::Read { slot, step } => Some(format!("{slot}:{}", inner(step))),
+                FieldStep::Skip(_) => Some("skip".to_owned()),
+                FieldStep::Default(_) | FieldStep::Unpaid => None,
             });
             let defaults = defaults.iter().map(|d| format!("{}={}", d.slot, hex(&d.bytes)));
             format!("{{{}}}", list(fields.chain(defaults).collect()))

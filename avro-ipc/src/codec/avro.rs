@@ -91,9 +91,9 @@ pub trait Avro: Sized {
         }
     }
 
-    /// What a field of this type holds until it is read. With one, resolving need not track whether it has been.
+    /// The value that is encoded as nothing but zeros. A field starts out so, which makes that default free.
     #[doc(hidden)]
-    const PLACEHOLDER: Option<Self> = None;
+    const ZERO: Option<Self> = None;
 
     // Unions cannot nest, so `Option` puts its null before the branches of the type inside. The items below let it
     // treat every type as a list of branches.

@@ -44,6 +44,8 @@ pub(crate) fn decode_map<V>(
 }
 
 impl<T: Avro> Avro for Vec<T> {
+    const ZERO: Option<Self> = Some(Vec::new());
+
     fn describe(builder: &mut Builder) -> TypeId {
         let items = T::describe(builder);
         builder.array(items)
@@ -88,8 +90,10 @@ fn count_spare_entries<V>(
 
 /// `$least` is the number of entries that the type makes room for when it gets its first.
 macro_rules! map {
-    ([$($generics:tt)*] $map:ty, $reserve:expr, $least:literal) => {
+    ([$($generics:tt)*] $map:ty, $reserve:expr, $least:literal, $zero:expr) => {
         impl<V: Avro, $($generics)*> Avro for $map {
+            const ZERO: Option<Self> = $zero;
+
             fn describe(builder: &mut Builder) -> TypeId {
                 let values = V::describe(builder);
                 builder.map(values)
@@ -121,14 +125,15 @@ macro_rules! map {
     };
 }
 
-map!([] Map<V>, Map::reserve, 1);
-map!([S: BuildHasher + Default] HashMap<String, V, S>, HashMap::reserve, 4);
-map!([] BTreeMap<String, V>, |_, _| {}, 11);
+map!([] Map<V>, Map::reserve, 1, Some(Map::new()));
+map!([S: BuildHasher + Default] HashMap<String, V, S>, HashMap::reserve, 4, None);
+map!([] BTreeMap<String, V>, |_, _| {}, 11, Some(BTreeMap::new()));
 
 /// The union of `null` and `T`, in that order. If `T` is a union, its branches follow the `null`.
 impl<T: Avro> Avro for Option<T> {
     const BRANCHES: Option<usize> = Some(option_branches::<T>());
     const NULL_INDEX: Option<usize> = Some(0);
+    const ZERO: Option<Self> = Some(None);
 
     fn label(builder: &mut Builder) -> String {
         format!("Optional{}", T::label(builder))

@@ -252,6 +252,7 @@ fn resolve_record(
                 outcome.map_err(|error| error.in_field(field.name()))?;
             }
             FieldStep::Skip(skip) => input.skip(step, skip)?,
+            FieldStep::Default(_) | FieldStep::Unpaid => break,
         }
     }
     if !defaults.is_empty() {

@@ -26,8 +26,8 @@ pub trait Codec {
     /// The branches that it adds to a union around it: one, unless it is a union itself.
     const BRANCH_COUNT: usize = 1;
 
-    /// See [`Avro::PLACEHOLDER`].
-    const PLACEHOLDER: Option<Self::Value> = None;
+    /// See [`Avro::ZERO`].
+    const ZERO: Option<Self::Value> = None;
 
     /// Adds the schema to `builder`.
     fn describe(builder: &mut Builder) -> TypeId;
@@ -80,6 +80,21 @@ pub trait Codec {
         Ok(())
     }
 
+    /// The value in the slot of the field at `position`, or else the field's default.
+    #[inline]
+    fn field_or_default(
+        input: &mut Decoder<'_>,
+        fields: &Fields<'_>,
+        slot: &mut Option<Self::Value>,
+        position: u32,
+        name: &str,
+    ) -> Result<Self::Value> {
+        match slot.take() {
+            Some(value) => Ok(value),
+            None => fields.default::<Self>(input, position).map_err(|error| error.in_field(name)),
+        }
+    }
+
     /// Decodes a default that the generator encoded.
     fn default(encoded: &[u8]) -> Self::Value {
         Self::read(&mut Decoder::from_slice(encoded, DecodeLimits::default()), None).unwrap_or_else(
@@ -96,7 +111,7 @@ impl<T: Avro> Codec for T {
         Some(count) => count,
         None => 1,
     };
-    const PLACEHOLDER: Option<T> = <T as Avro>::PLACEHOLDER;
+    const ZERO: Option<T> = <T as Avro>::ZERO;
 
     fn describe(builder: &mut Builder) -> TypeId {
         <T as Avro>::describe(builder)
@@ -139,6 +154,8 @@ impl<C: Codec, const LAST: bool> Nullable<C, LAST> {
 impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
     type Value = Option<C::Value>;
 
+    const ZERO: Option<Self::Value> = if LAST { None } else { Some(None) };
+
     fn describe(builder: &mut Builder) -> TypeId {
         let inner = C::describe(builder);
         let mut branches = branches_of::<C>(builder, inner, C::BRANCH_COUNT);
@@ -172,6 +189,8 @@ pub struct ArrayOf<C>(PhantomData<C>);
 impl<C: Codec> Codec for ArrayOf<C> {
     type Value = Vec<C::Value>;
 
+    const ZERO: Option<Self::Value> = Some(Vec::new());
+
     fn describe(builder: &mut Builder) -> TypeId {
         let items = C::describe(builder);
         builder.array(items)
@@ -192,6 +211,8 @@ pub struct MapOf<C>(PhantomData<C>);
 
 impl<C: Codec> Codec for MapOf<C> {
     type Value = Map<C::Value>;
+
+    const ZERO: Option<Self::Value> = Some(Map::new());
 
     fn describe(builder: &mut Builder) -> TypeId {
         let values = C::describe(builder);

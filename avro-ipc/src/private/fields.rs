@@ -1,7 +1,8 @@
 //! Reading a record whose writer had other fields than the reader.
 //!
-//! Generated code takes the plan's [`Fields::turns`] in order, each of which fills at most one of its slots. Only the
-//! reading of an unchanged field is inlined, which keeps that loop tight.
+//! Generated code starts each slot at its type's [`ZERO`](Codec::ZERO), if it has one, and takes the plan's
+//! [`Fields::turns`] in order. A slot that is still empty then takes its default. Only the reading of an unchanged
+//! field is inlined, which keeps the loop tight.
 
 use avro_ipc_schema::Step;
 use avro_ipc_schema::plan::{Action, FieldStep, StepId};
@@ -17,7 +18,7 @@ pub struct Fields<'p> {
 }
 
 impl<'p> Fields<'p> {
-    /// Enters a record of `N` fields. The turns fill every one of them.
+    /// Enters a record of `N` fields. A plan for fewer would leave some at their zero.
     #[inline(always)]
     pub fn start<const N: usize>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Self> {
         let (step, turns) = match step.action() {
@@ -34,10 +35,13 @@ impl<'p> Fields<'p> {
         slot(input, self.step, turn)
     }
 
-    /// The value in a slot, once all turns are taken.
     #[inline(always)]
-    pub fn take<T>(slot: &mut Option<T>) -> Result<T> {
-        slot.take().ok_or_else(wrong_plan)
+    pub(super) fn default<C: Codec + ?Sized>(
+        &self,
+        input: &mut Decoder<'_>,
+        slot: u32,
+    ) -> Result<C::Value> {
+        read_default::<C>(input, self.step, slot)
     }
 
     #[inline(always)]
@@ -67,25 +71,30 @@ fn follow<'p, const N: usize>(
 const fn in_order<const N: usize>() -> [u8; N] {
     let (mut slots, mut position) = ([0; N], 0);
     while position < N {
-        slots[position] =
-            FieldStep::Read { slot: position as u32, step: StepId::SAME }.unchanged_slot();
+        slots[position] = in_place(position).unchanged_slot();
         position += 1;
     }
     slots
 }
 
+const fn in_place(position: usize) -> FieldStep {
+    FieldStep::Read { slot: position as u32, step: StepId::SAME }
+}
+
+#[inline]
+fn field_step(record: Step<'_>, turn: usize) -> FieldStep {
+    match record.action() {
+        Action::Record { fields, .. } => fields[turn],
+        _ => in_place(turn),
+    }
+}
+
 #[inline(never)]
 fn slot(input: &mut Decoder<'_>, record: Step<'_>, turn: usize) -> Result<Option<u32>> {
-    let Action::Record { fields, defaults, .. } = record.action() else {
-        return Ok(Some(turn as u32));
-    };
-    match fields.get(turn) {
-        Some(FieldStep::Read { slot, .. }) => Ok(Some(*slot)),
-        Some(FieldStep::Skip(skip)) => input.skip(record, *skip).map(|()| None),
-        None => match defaults.get(turn - fields.len()) {
-            Some(default) => Ok(Some(default.slot)),
-            None => input.count_empty_values(1).map(|()| None),
-        },
+    match field_step(record, turn) {
+        FieldStep::Read { slot, .. } | FieldStep::Default(slot) => Ok(Some(slot)),
+        FieldStep::Skip(skip) => input.skip(record, skip).map(|()| None),
+        FieldStep::Unpaid => input.count_empty_values(1).map(|()| None),
     }
 }
 
@@ -95,16 +104,24 @@ fn read_field<C: Codec + ?Sized>(
     record: Step<'_>,
     turn: usize,
 ) -> Result<C::Value> {
-    let Action::Record { fields, defaults, .. } = record.action() else {
-        return C::read(input, None);
-    };
-    match fields.get(turn) {
-        Some(FieldStep::Read { step, .. }) => {
-            C::read(input, (!step.is_same()).then(|| record.step(*step)))
+    match field_step(record, turn) {
+        FieldStep::Read { step, .. } => {
+            C::read(input, (!step.is_same()).then(|| record.step(step)))
         }
-        Some(FieldStep::Skip(_)) => Err(wrong_plan()),
-        None => {
-            input.default_value(&defaults[turn - fields.len()].bytes, |input| C::read(input, None))
-        }
+        FieldStep::Default(slot) => read_default::<C>(input, record, slot),
+        FieldStep::Skip(_) | FieldStep::Unpaid => Err(wrong_plan()),
     }
+}
+
+#[inline(never)]
+fn read_default<C: Codec + ?Sized>(
+    input: &mut Decoder<'_>,
+    record: Step<'_>,
+    slot: u32,
+) -> Result<C::Value> {
+    let Action::Record { defaults, .. } = record.action() else { return Err(wrong_plan()) };
+    let found = defaults.binary_search_by_key(&slot, |default| default.slot);
+    input.default_value(&defaults[found.map_err(|_| wrong_plan())?].bytes, |input| {
+        C::read(input, None)
+    })
 }

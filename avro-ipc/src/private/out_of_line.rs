@@ -28,8 +28,14 @@ pub fn resolve_field<C: Codec>(
     C::resolve_field(input, fields, turn, slot, name)
 }
 
-/// [`Fields::take`].
+/// [`Codec::field_or_default`].
 #[inline(never)]
-pub fn take<T>(slot: &mut Option<T>) -> Result<T> {
-    Fields::take(slot)
+pub fn field_or_default<C: Codec>(
+    input: &mut Decoder<'_>,
+    fields: &Fields<'_>,
+    slot: &mut Option<C::Value>,
+    position: u32,
+    name: &str,
+) -> Result<C::Value> {
+    C::field_or_default(input, fields, slot, position, name)
 }

@@ -1,8 +1,12 @@
 //! Typed values that were written with another schema.
 
-use avro_ipc::codec::{DataErrorKind, DecodeLimits, Decoder};
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use avro_ipc::codec::{DataErrorKind, DecodeLimits, Decoder, to_vec};
+use avro_ipc::dynamic::Value;
 use avro_ipc::logical::{Date, TimestampMicros, TimestampMillis};
-use avro_ipc::schema::Plan;
+use avro_ipc::schema::{Plan, Schema};
 use avro_ipc::{Avro, Bytes, Map};
 
 use crate::support::{evolve, longs, resolve, written};
@@ -186,4 +190,53 @@ fn a_plan_for_a_narrower_reader_makes_up_no_number() {
     let plan = Plan::new(&Wider::schema(), &Kept::schema());
     let error = Decoder::from_slice(&[2, 4], DecodeLimits::default()).read::<Wider>(Some(&plan));
     assert!(error.unwrap_err().to_string().contains("made for another type"));
+}
+
+#[test]
+fn every_added_field_gets_its_default_whether_or_not_that_is_encoded_as_zeros() {
+    fn check<T: Avro + PartialEq + Debug>(defaults: impl Fn() -> [T; 2]) {
+        #[derive(Avro, Debug, PartialEq)]
+        #[avro(rename = "Kept")]
+        struct Added<T> {
+            added: T,
+            kept: i32,
+        }
+        for added in defaults() {
+            let ty = T::schema();
+            let default = Value::from_slice(&to_vec(&added).unwrap(), &ty).unwrap();
+            let reader = with_dropped(&format!(r#"{ty}, "default": {default}"#));
+            let plan = Plan::new(&Kept::schema(), &Schema::parse(&reader).unwrap());
+            let mut input = Decoder::from_slice(&[14], DecodeLimits::default());
+            let read: Added<T> = input.read(Some(&plan)).unwrap();
+            assert_eq!(format!("{read:?}"), format!("{:?}", Added { added, kept: 7 }));
+        }
+    }
+    #[derive(Avro, Debug, PartialEq)]
+    enum Symbol {
+        First,
+        Second,
+    }
+    check(|| [false, true]);
+    check(|| [0i32, -1]);
+    check(|| [0i64, 64]);
+    check(|| [0u16, 1]);
+    check(|| [0.0f32, 0.5]);
+    check(|| [0.0f64, -0.0]);
+    check(|| [String::new(), "\0".into()]);
+    check(|| [None, Some(0i32)]);
+    check(|| [vec![], vec![0i32]]);
+    check(|| [Map::new(), Map::from([("", 0i32)])]);
+    check(|| [BTreeMap::new(), BTreeMap::from([(String::new(), 0i32)])]);
+    check(|| [Symbol::First, Symbol::Second]);
+}
+
+#[test]
+fn a_zero_default_in_a_union_with_null_last_is_not_null() {
+    #[derive(Avro, Debug, PartialEq)]
+    struct Added {
+        kept: i32,
+        #[avro(default = Some(0))]
+        added: Option<i32>,
+    }
+    assert_eq!(evolve::<Added, _>(&Kept { kept: 7 }).unwrap(), Added { kept: 7, added: Some(0) });
 }
