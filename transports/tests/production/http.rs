@@ -9,12 +9,10 @@ use futures_util::future::join_all;
 use futures_util::stream;
 use h2::Reason;
 use h2::server::{Connection, SendResponse};
-use rustls::pki_types::pem::PemObject;
 use tokio::io::{DuplexStream, duplex};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
-use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use crate::harness::pipes::Piped;
@@ -22,11 +20,9 @@ use crate::harness::{SECOND, assert_maybe_sent, noise, sorted};
 use crate::support::bare::{BarePeer, Framing};
 use crate::support::failure;
 use crate::support::lab::{Journal, LabClient};
-use crate::support::pki::{TRUSTED, provider};
+use crate::support::pki::TRUSTED;
 use crate::support::raw::{own_handshake, request};
-use crate::support::rig::{HTTP, connector};
-
-const HTTPS: &str = "https://127.0.0.1:0/rpc";
+use crate::support::rig::{HTTP, HTTPS, connector};
 
 #[tokio::test(start_paused = true)]
 async fn a_connection_is_used_again_only_within_four_seconds_of_its_last_request() {
@@ -186,14 +182,7 @@ impl Crowded {
 }
 
 async fn accept_http2(socket: DuplexStream) -> Option<Http2> {
-    let identity = TRUSTED.issue("127.0.0.1");
-    let key = PemObject::from_pem_slice(identity.key.as_bytes()).unwrap();
-    let mut config = rustls::ServerConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()
-        .and_then(|tls| tls.with_no_client_auth().with_single_cert(vec![identity.der.into()], key))
-        .unwrap();
-    config.alpn_protocols = vec![b"h2".to_vec()];
-    let socket = TlsAcceptor::from(Arc::new(config)).accept(socket).await.ok()?;
+    let socket = TRUSTED.issue("127.0.0.1").http2_acceptor().accept(socket).await.ok()?;
     h2::server::Builder::new().max_concurrent_streams(1).handshake(socket).await.ok()
 }
 

@@ -5,8 +5,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::net::{TcpListener, TcpStream};
 
 use super::raw::{BOTH, RawPeer, SYSTEM_ERROR, encoded, own_handshake, request};
-use super::rig::{HTTP, NETTY, SASL, SOCKET, address_of};
-use super::soon;
+use super::rig::{HTTP, NETTY, SASL, SOCKET, address_of, has_tls};
+use super::{relay, soon};
 
 /// ANONYMOUS, with an empty trace string.
 pub const SASL_START: &[u8] = b"\0\0\0\0\x09ANONYMOUS\0\0\0\0";
@@ -81,8 +81,13 @@ pub struct BarePeer<S = TcpStream> {
 }
 
 impl BarePeer {
+    /// A relay adds the TLS, and the HTTP/2, that `url` may need.
     pub async fn connect(url: &str) -> Self {
-        Self::client(RawPeer::connect(address_of(url)).await.0, url).await
+        let address = match has_tls(url) {
+            true => relay::before_server(url).await.to_string(),
+            false => address_of(url).to_owned(),
+        };
+        Self::client(RawPeer::connect(&address).await.0, url).await
     }
 
     pub async fn accept(listener: &TcpListener, url: &str) -> Self {

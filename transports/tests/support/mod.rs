@@ -6,6 +6,7 @@ pub mod bare;
 pub mod lab;
 pub mod pki;
 pub mod raw;
+pub mod relay;
 pub mod rig;
 
 use std::fmt::Debug;

@@ -5,6 +5,10 @@ use std::sync::{Arc, LazyLock};
 use avro_ipc_transports::{ClientTls, ServerTls};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::crypto::CryptoProvider;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::TlsAcceptor;
 
 /// The authority that the tests trust.
 pub static TRUSTED: LazyLock<Authority> = LazyLock::new(|| Authority::new("trusted"));
@@ -47,6 +51,19 @@ impl Authority {
         Identity { certificate: signed.pem(), key: key.serialize_pem(), der: signed.der().to_vec() }
     }
 
+    /// For a client that a test plays itself. It offers only HTTP/2.
+    pub fn http2_client(&self) -> Arc<ClientConfig> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).unwrap();
+        let mut config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        Arc::new(config)
+    }
+
     /// Settings that trust only this authority.
     pub fn client(&self) -> ClientTls {
         ClientTls::new().ca_pem(self.pem()).unwrap()
@@ -54,6 +71,18 @@ impl Authority {
 }
 
 impl Identity {
+    /// For a server that a test plays itself. It offers only HTTP/2.
+    pub fn http2_acceptor(&self) -> TlsAcceptor {
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
+        let mut config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![self.der.clone().into()], key)
+            .unwrap();
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        Arc::new(config).into()
+    }
     pub fn server(&self) -> ServerTls {
         ServerTls::from_pem(&self.certificate, &self.key).unwrap()
     }

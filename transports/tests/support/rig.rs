@@ -14,6 +14,8 @@ pub const NETTY: &str = "netty://127.0.0.1:0";
 pub const SOCKET: &str = "socket://127.0.0.1:0";
 pub const SASL: &str = "avro://127.0.0.1:0";
 pub const HTTP: &str = "http://127.0.0.1:0/rpc";
+pub const HTTPS: &str = "https://127.0.0.1:0/rpc";
+pub const TLS: &str = "netty+tls://127.0.0.1:0";
 
 /// Makes a module for each transport, holding a test for each `async fn(url: &str)` that is named.
 #[macro_export]

@@ -4,7 +4,6 @@ use std::io;
 
 use avro_ipc::codec::to_vec;
 use avro_ipc::{Bytes, Error, ErrorKind, Map};
-use avro_ipc_transports::Connector;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -15,23 +14,28 @@ use crate::harness::spot::at;
 use crate::harness::{MIB, assert_maybe_sent, assert_unsent};
 use crate::support::bare::{BarePeer, Framing};
 use crate::support::raw::{encoded, response};
-use crate::support::rig::{HTTP, NETTY};
-use crate::support::{assert_mentions, failure, soon};
+use crate::support::rig::{HTTP, NETTY, connector, has_tls};
+use crate::support::{assert_mentions, failure, relay, soon};
 
 alone_on_every_framing!(
     values_within_the_limits_are_read_and_the_rest_fail_only_their_calls,
     a_reply_of_64_mib_is_read_and_one_byte_more_is_refused_unread,
-    impossible_headers_end_the_connection_and_the_next_call_takes_another,
     protocols_within_the_limits_are_used_and_the_rest_refused,
-    a_server_with_a_new_protocol_for_each_connection_does_not_grow_memory,
     a_servers_false_hash_misleads_no_client_of_another_server,
-    a_server_that_always_asks_for_the_protocol_is_asked_only_twice,
+    a_server_that_always_asks_for_the_protocol_is_asked_only_twice;
+    // The relay has connections of its own, which these would count.
+    bare: impossible_headers_end_the_connection_and_the_next_call_takes_another,
+    a_server_with_a_new_protocol_for_each_connection_does_not_grow_memory,
 );
 
 /// A listener whose part the test plays, and a lazy client of it.
 async fn client(url: &str) -> (TcpListener, ShapesClient) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let channel = Connector::new().connect_lazy(at(url, listener.local_addr().unwrap()));
+    let mut address = listener.local_addr().unwrap();
+    if has_tls(url) {
+        address = relay::before_bare_server(address, url).await;
+    }
+    let channel = connector(url).connect_lazy(at(url, address));
     (listener, ShapesClient::new(channel.unwrap()))
 }
 
@@ -87,7 +91,7 @@ async fn values_within_the_limits_are_read_and_the_rest_fail_only_their_calls(ur
         }
     };
     // Only serials let a call stay unanswered while later ones on its connection fail.
-    if url == NETTY {
+    if url.starts_with("netty") {
         answer_the_rest(&mut peer).await;
         answer_beside(&mut peer).await;
     } else {
@@ -102,14 +106,14 @@ async fn a_reply_of_64_mib_is_read_and_one_byte_more_is_refused_unread(url: &str
     let over = tokio::spawn(shapes.blob(Bytes::new()));
     let mut peer = BarePeer::accept(&listener, url).await.agree().await;
     // An HTTP/1.1 connection serves only this call, so it is closed rather than read to the end.
-    assert_eq!(send_blob(&mut peer, MESSAGE_LIMIT + 1).await.is_err(), url == HTTP);
+    assert_eq!(send_blob(&mut peer, MESSAGE_LIMIT + 1).await.is_err(), url.starts_with("http"));
     let error = failure(over.await.unwrap());
     assert_maybe_sent(&error, ErrorKind::TooLarge);
     assert_mentions(&error, OVER_THE_MESSAGE_LIMIT);
 
-    cap_heap_growth(2 * MESSAGE_LIMIT + if url == HTTP { 4 * MIB } else { 0 });
+    cap_heap_growth(2 * MESSAGE_LIMIT + if url.starts_with("http") { 4 * MIB } else { 0 });
     let within = tokio::spawn(shapes.blob(Bytes::new()));
-    if url == HTTP {
+    if url.starts_with("http") {
         peer = BarePeer::accept(&listener, url).await.agree().await;
     }
     let size = send_blob(&mut peer, MESSAGE_LIMIT).await.unwrap();
@@ -179,7 +183,7 @@ async fn call_a_server_of(
         out.raw(&[&[2][..], &hash, &[0]].concat());
     });
     let mut reply = response(|out| out.raw(link));
-    if url == HTTP {
+    if url.starts_with("http") {
         reply.splice(..0, introduction);
     } else {
         peer.send(&introduction).await;

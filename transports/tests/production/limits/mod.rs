@@ -2,11 +2,14 @@
 //!
 //! The tests of sizes run in processes of their own, which abort if the heap outgrows its cap.
 
-/// Makes a module for each framing, holding a test with a process to itself for each
-/// `async fn(url: &str)` that is named.
+/// Makes a module for each framing, and for TLS and HTTP/2, holding a test with a process to itself
+/// for each `async fn(url: &str)` that is named. Those after `bare` run on the framings only.
 macro_rules! alone_on_every_framing {
-    ($($test:ident),* $(,)?) => {
-        alone_on_every_framing!(@each [$($test)*] netty NETTY socket SOCKET sasl SASL http HTTP);
+    ($($test:ident),* $(,)? $(; bare: $($bare:ident),* $(,)?)?) => {
+        alone_on_every_framing!(
+            @each [$($test)* $($($bare)*)?] netty NETTY socket SOCKET sasl SASL http HTTP
+        );
+        alone_on_every_framing!(@each [$($test)*] tls TLS http2 HTTPS);
     };
     (@each $tests:tt $($name:ident $url:ident)*) => {
         $(alone_on_every_framing!(@module $name $url $tests);)*

@@ -16,8 +16,9 @@ use crate::support::{assert_mentions, failure};
 alone_on_every_framing!(
     protocols_within_the_limits_are_served_and_the_rest_refused,
     text_under_a_false_hash_reaches_no_other_connection,
-    a_flood_of_protocols_does_not_grow_the_cache_or_evict_one_in_use,
-    planning_that_would_explode_fails_only_its_own_calls_on_either_side,
+    planning_that_would_explode_fails_only_its_own_calls_on_either_side;
+    // The relay has connections of its own, which these would count.
+    bare: a_flood_of_protocols_does_not_grow_the_cache_or_evict_one_in_use,
 );
 
 /// The first byte of a handshake that asks for the client's text.

@@ -10,7 +10,7 @@ use crate::harness::process::{alone, cap_heap_growth};
 use crate::harness::{MIB, SECOND, URLS};
 use crate::support::bare::{BarePeer, Framing};
 use crate::support::raw::{encoded, request, response};
-use crate::support::rig::Rig;
+use crate::support::rig::{Rig, has_tls};
 use crate::support::{assert_mentions, failure};
 
 alone_on_every_framing!(
@@ -109,8 +109,16 @@ fn a_request_far_over_the_limit_is_refused_by_name_on_every_transport() {
 
 async fn declared_lengths_and_counts_reserve_nothing(url: &str) {
     let (rig, framing) = (mirror(url, Limits::default()).await, Framing::of_client(url));
-    // hyper has buffers of its own for each connection.
-    cap_heap_growth(if framing.is_http() { 8 } else { 4 } * MIB);
+    // hyper and rustls have buffers for each connection, and so does the relay. 6 GiB are declared.
+    cap_heap_growth(
+        if has_tls(url) {
+            24
+        } else if framing.is_http() {
+            8
+        } else {
+            4
+        } * MIB,
+    );
     beside_another_caller(&rig, async {
         let mut waiting = Vec::new();
         for number in 0..100 {
