@@ -45,7 +45,8 @@ pub struct Limits {
     pub drain_timeout: Duration,
     /// How long a busy connection watches for its next message before it lets the thread sleep.
     /// It stops watching while messages come further apart than this, and only watches on a runtime
-    /// with one worker. Default 100 µs; zero turns it off.
+    /// with one worker. Over HTTP, one task watches for a whole client or server.
+    /// Default 100 µs; zero turns it off.
     pub busy_poll: Duration,
 }
 

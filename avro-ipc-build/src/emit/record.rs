@@ -77,7 +77,7 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
         values.push(quote!(#or_default(input, &fields, &mut #slot, #position, #name)?));
     }
     let count = number(slots.len());
-    let zeros = record.fields.iter().map(|field| codec(&field.ty, "ZERO"));
+    let zeros = record.fields.iter().map(|field| codec(&field.ty, "ENCODED_AS_ZEROS"));
     let value = construct(record, path, values);
     quote! {
         let fields = __avro::Fields::start::<#count>(input, step)?;

@@ -111,7 +111,7 @@ pub enum Action {
     FromLong,
     /// The reader is a `double`: read a `float` and convert it.
     FromFloat,
-    /// The reader is a record. Together `fields` and `defaults` fill each of its fields exactly once.
+    /// The reader is a record. Each of its fields is either read or has one of the `defaults`.
     Record {
         /// The writer's fields, in order, and then any steps that read no input.
         fields: Box<[FieldStep]>,

@@ -93,7 +93,7 @@ pub trait Avro: Sized {
 
     /// The value that is encoded as nothing but zeros. A field starts out so, which makes that default free.
     #[doc(hidden)]
-    const ZERO: Option<Self> = None;
+    const ENCODED_AS_ZEROS: Option<Self> = None;
 
     // Unions cannot nest, so `Option` puts its null before the branches of the type inside. The items below let it
     // treat every type as a list of branches.

@@ -44,7 +44,7 @@ pub(crate) fn decode_map<V>(
 }
 
 impl<T: Avro> Avro for Vec<T> {
-    const ZERO: Option<Self> = Some(Vec::new());
+    const ENCODED_AS_ZEROS: Option<Self> = Some(Vec::new());
 
     fn describe(builder: &mut Builder) -> TypeId {
         let items = T::describe(builder);
@@ -92,7 +92,7 @@ fn count_spare_entries<V>(
 macro_rules! map {
     ([$($generics:tt)*] $map:ty, $reserve:expr, $least:literal, $zero:expr) => {
         impl<V: Avro, $($generics)*> Avro for $map {
-            const ZERO: Option<Self> = $zero;
+            const ENCODED_AS_ZEROS: Option<Self> = $zero;
 
             fn describe(builder: &mut Builder) -> TypeId {
                 let values = V::describe(builder);
@@ -133,7 +133,7 @@ map!([] BTreeMap<String, V>, |_, _| {}, 11, Some(BTreeMap::new()));
 impl<T: Avro> Avro for Option<T> {
     const BRANCHES: Option<usize> = Some(option_branches::<T>());
     const NULL_INDEX: Option<usize> = Some(0);
-    const ZERO: Option<Self> = Some(None);
+    const ENCODED_AS_ZEROS: Option<Self> = Some(None);
 
     fn label(builder: &mut Builder) -> String {
         format!("Optional{}", T::label(builder))

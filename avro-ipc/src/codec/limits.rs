@@ -14,7 +14,8 @@ pub struct DecodeLimits {
     pub max_depth: usize,
     /// How many array items of zero width, such as `null`, the input may hold. The default is 100,000.
     ///
-    /// Fields of zero width and defaults have an allowance of the same size, plus 16 for each byte of input.
+    /// Fields of zero width, and defaults that have to be decoded, have an allowance of the same size, plus 16 for
+    /// each byte of input.
     pub max_empty_items: usize,
     /// How many bytes of memory the decoded arrays, maps and boxes may take for each byte of input. The default is 128.
     ///

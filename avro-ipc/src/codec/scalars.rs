@@ -39,28 +39,28 @@ primitive!(
     BOOLEAN,
     |&value, out| out.boolean(value),
     |input| input.boolean(),
-    const ZERO: Option<Self> = Some(false);
+    const ENCODED_AS_ZEROS: Option<Self> = Some(false);
 );
 primitive!(
     i32,
     INT,
     |&value, out| out.int(value),
     |input| input.int(),
-    const ZERO: Option<Self> = Some(0);
+    const ENCODED_AS_ZEROS: Option<Self> = Some(0);
 );
 primitive!(
     i64,
     LONG,
     |&value, out| out.long(value),
     |input| input.long(),
-    const ZERO: Option<Self> = Some(0);
+    const ENCODED_AS_ZEROS: Option<Self> = Some(0);
 );
 primitive!(
     String,
     STRING,
     |value, out| out.string(value),
     |input| input.str().map(Into::into),
-    const ZERO: Option<Self> = Some(String::new());
+    const ENCODED_AS_ZEROS: Option<Self> = Some(String::new());
 );
 primitive!(Box<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
 primitive!(Arc<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
@@ -83,7 +83,7 @@ primitive!(
     FLOAT,
     |&value, out| out.float(value),
     |input| input.float(),
-    const ZERO: Option<Self> = Some(0.0);,
+    const ENCODED_AS_ZEROS: Option<Self> = Some(0.0);,
     #[inline]
     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
         match input.follow(step)?.action() {
@@ -100,7 +100,7 @@ primitive!(
     DOUBLE,
     |&value, out| out.double(value),
     |input| input.double(),
-    const ZERO: Option<Self> = Some(0.0);,
+    const ENCODED_AS_ZEROS: Option<Self> = Some(0.0);,
     #[inline]
     fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
         match input.follow(step)?.action() {

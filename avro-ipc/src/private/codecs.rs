@@ -26,8 +26,8 @@ pub trait Codec {
     /// The branches that it adds to a union around it: one, unless it is a union itself.
     const BRANCH_COUNT: usize = 1;
 
-    /// See [`Avro::ZERO`].
-    const ZERO: Option<Self::Value> = None;
+    /// See [`Avro::ENCODED_AS_ZEROS`].
+    const ENCODED_AS_ZEROS: Option<Self::Value> = None;
 
     /// Adds the schema to `builder`.
     fn describe(builder: &mut Builder) -> TypeId;
@@ -111,7 +111,7 @@ impl<T: Avro> Codec for T {
         Some(count) => count,
         None => 1,
     };
-    const ZERO: Option<T> = <T as Avro>::ZERO;
+    const ENCODED_AS_ZEROS: Option<T> = <T as Avro>::ENCODED_AS_ZEROS;
 
     fn describe(builder: &mut Builder) -> TypeId {
         <T as Avro>::describe(builder)
@@ -154,7 +154,7 @@ impl<C: Codec, const LAST: bool> Nullable<C, LAST> {
 impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
     type Value = Option<C::Value>;
 
-    const ZERO: Option<Self::Value> = if LAST { None } else { Some(None) };
+    const ENCODED_AS_ZEROS: Option<Self::Value> = if LAST { None } else { Some(None) };
 
     fn describe(builder: &mut Builder) -> TypeId {
         let inner = C::describe(builder);
@@ -189,7 +189,7 @@ pub struct ArrayOf<C>(PhantomData<C>);
 impl<C: Codec> Codec for ArrayOf<C> {
     type Value = Vec<C::Value>;
 
-    const ZERO: Option<Self::Value> = Some(Vec::new());
+    const ENCODED_AS_ZEROS: Option<Self::Value> = Some(Vec::new());
 
     fn describe(builder: &mut Builder) -> TypeId {
         let items = C::describe(builder);
@@ -212,7 +212,7 @@ pub struct MapOf<C>(PhantomData<C>);
 impl<C: Codec> Codec for MapOf<C> {
     type Value = Map<C::Value>;
 
-    const ZERO: Option<Self::Value> = Some(Map::new());
+    const ENCODED_AS_ZEROS: Option<Self::Value> = Some(Map::new());
 
     fn describe(builder: &mut Builder) -> TypeId {
         let values = C::describe(builder);

@@ -1,8 +1,8 @@
 //! Reading a record whose writer had other fields than the reader.
 //!
-//! Generated code starts each slot at its type's [`ZERO`](Codec::ZERO), if it has one, and takes the plan's
-//! [`Fields::turns`] in order. A slot that is still empty then takes its default. Only the reading of an unchanged
-//! field is inlined, which keeps the loop tight.
+//! Generated code starts each slot at [`Codec::ENCODED_AS_ZEROS`] and takes the plan's [`Fields::turns`] in order. A
+//! slot that is still empty then takes its default. Only the reading of an unchanged field is inlined, which keeps
+//! the loop tight.
 
 use avro_ipc_schema::Step;
 use avro_ipc_schema::plan::{Action, FieldStep, StepId};

@@ -11,6 +11,8 @@ use std::task::{Context, Waker};
 const BURST: usize = 128;
 /// With this many woken on a thread and maybe not yet run, connections wait their turn.
 const CROWDED_FROM: u64 = 64;
+/// Each wait costs the connection a poll, and takes up one place in the queue itself.
+const WAITS_PER_CALLER: usize = 2;
 
 thread_local! {
     /// The callers that this thread has woken, and how many of them are known to have run.
@@ -24,6 +26,8 @@ pub(super) struct WakeQueue {
     wakers: VecDeque<Waker>,
     /// `WOKEN` when the task went to the back of the run queue. Those are ahead of it.
     behind: u64,
+    /// Turns that it has waited since it last woke any.
+    waits: usize,
 }
 
 impl WakeQueue {
@@ -38,13 +42,16 @@ impl WakeQueue {
         }
         // A task that has moved between threads brings another's count, which costs at most a turn.
         RUN.set(std::mem::take(&mut self.behind).clamp(RUN.get(), WOKEN.get()));
-        if WOKEN.get() - RUN.get() < CROWDED_FROM {
+        let is_worth_waiting = self.waits < WAITS_PER_CALLER * (self.wakers.len() - 1);
+        if WOKEN.get() - RUN.get() < CROWDED_FROM || !is_worth_waiting {
+            self.waits = 0;
             let count = self.wakers.len().min(BURST);
             WOKEN.set(WOKEN.get() + count as u64);
             self.wakers.drain(..count).for_each(Waker::wake);
         } else {
             // Only a task that had to wait takes a place, so connections go in turn.
             self.behind = WOKEN.get();
+            self.waits += 1;
         }
         if !self.is_empty() {
             cx.waker().wake_by_ref();
@@ -102,12 +109,26 @@ mod tests {
     }
 
     #[test]
+    fn a_connection_waits_no_more_than_twice_for_each_caller_however_crowded_the_thread() {
+        let cx = Context::from_waker(Waker::noop());
+        for (callers, most_polls) in [(1, 1), (2, 3), (10, 19)] {
+            let mut queue = WakeQueue::default();
+            queue.extend(vec![Waker::noop().clone(); callers]);
+            for _ in 0..most_polls {
+                WOKEN.set(WOKEN.get() + CROWDED_FROM);
+                queue.wake_some(&cx);
+            }
+            assert!(queue.is_empty(), "{callers} callers");
+        }
+    }
+
+    #[test]
     fn no_caller_waits_much_longer_than_the_rest() {
         for connections in [1, 10, 50] {
-            // Tasks from outside wait in the shared queue, which this empties soon after the start.
+            // At the start, tasks overflow into the shared queue. This interval soon empties it.
             let mut builder = tokio::runtime::Builder::new_multi_thread();
             let runtime = builder.worker_threads(1).global_queue_interval(31).build().unwrap();
-            let turns = runtime.block_on(turns(connections));
+            let turns = runtime.block_on(runtime.spawn(turns(connections))).unwrap();
             let mut last = [CALLS / 2; CALLERS];
             for (turn, &caller) in turns.iter().enumerate().skip(CALLS / 2) {
                 last[caller] = turn;

@@ -7,6 +7,8 @@
 use std::task::Context;
 use std::time::{Duration, Instant};
 
+use tokio::runtime::Handle;
+
 use crate::socket::give_way;
 
 /// A new connection is watched through its handshake, but its first miss counts as several.
@@ -34,7 +36,7 @@ enum State {
 impl Watch {
     pub(crate) fn new(limit: Duration) -> Self {
         // With more workers, an idle one sleeps on the sockets and has to be woken all the same.
-        let alone = tokio::runtime::Handle::current().metrics().num_workers() == 1;
+        let alone = Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() == 1);
         let limit = if alone { limit } else { Duration::ZERO };
 
         Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left: 0, hits: 0 }

@@ -136,15 +136,18 @@ impl HttpLink {
             Err(_) => Box::pin(self.room.acquire()).await,
         };
         has_room.store(true, Relaxed);
-        let (mut attempt, mut tries) =
-            (self.handshake.attempt(request.protocol()), Tries::default());
+        let (mut attempt, mut tries) = (None, Tries::default());
         loop {
-            // Connecting comes first, so that the time it takes is not promised to the handler.
+            // Connecting comes first, so that the time it takes is not promised to the handler, and
+            // the handshake knows what other calls have learnt meanwhile.
             let mut sender = self.connections.take().await?;
-            let post = match self.post(&mut sender, &attempt, request) {
+            let attempt = attempt.get_or_insert_with(|| self.handshake.attempt(request.protocol()));
+            let post = match self.post(&mut sender, attempt, request) {
                 Ok(post) => post,
                 Err(error) => {
                     self.connections.give_back(sender);
+                    // Nothing has suspended yet, and a caller in a loop would starve the runtime.
+                    tokio::task::coop::consume_budget().await;
                     return Err(error);
                 }
             };

@@ -9,10 +9,12 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::IntoResponse;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::StatusCode;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tower::ServiceExt;
 
 use crate::support::lab::{Journal, LabClient, LabServer};
 use crate::support::raw::{own_handshake, request};
@@ -156,4 +158,26 @@ async fn a_burst_of_abandoned_calls_does_not_end_an_http2_connection() {
         drop(burst);
         assert_eq!(lab.whoami().await.unwrap().address, first);
     }
+}
+
+#[test]
+fn the_service_answers_a_ready_call_without_a_runtime() {
+    let ping = [own_handshake(&LabClient::protocol()), request("", |_| {})].concat();
+    let body = [&(ping.len() as u32).to_be_bytes()[..], &ping, &[0; 4]].concat();
+    let post = Request::post("/").body(axum::body::Body::from(body)).unwrap();
+    let response = HttpService::new(Journal::default().server()).oneshot(post).now_or_never();
+    assert_eq!(response.unwrap().unwrap().status(), StatusCode::OK);
+}
+
+#[tokio::test]
+async fn a_caller_whose_calls_fail_at_once_lets_other_tasks_run() {
+    let rig = Rig::start(HTTP).await;
+    let limits = Limits { max_message_size: 10_000, ..Limits::default() };
+    let lab = LabClient::new(rig.connector().limits(limits).connect(&rig.url).await.unwrap());
+    lab.work(1, 0).await.unwrap();
+    let (other, text) = (tokio::spawn(async {}), "x".repeat(10_000));
+    for _ in 0..1000 {
+        assert_eq!(failure(lab.echo(&text).await).kind(), ErrorKind::TooLarge);
+    }
+    assert!(other.is_finished());
 }

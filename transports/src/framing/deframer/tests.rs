@@ -88,7 +88,8 @@ fn a_declared_length_reserves_nothing_until_its_bytes_come() {
 }
 
 #[test]
-fn a_message_takes_no_more_room_than_the_limit_however_it_arrives() {
+fn a_buffer_does_not_grow_past_the_limit_however_its_message_arrives() {
+    // Too small to be given a kept buffer, which may be larger.
     const SIZE: usize = 60_000;
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
