@@ -5,9 +5,10 @@ use std::io;
 use avro_ipc::Error;
 use avro_ipc::wire::too_large;
 use bytes::buf::Limit;
-use bytes::{Buf, BufMut, Bytes};
+use bytes::{Buf, Bytes};
 
-use super::{Allowance, Framing, foreign, recycle};
+use super::buffer::Buffer;
+use super::{Allowance, Framing, foreign};
 use crate::socket::nonsense;
 use crate::stall::PROGRESS_STEP;
 
@@ -45,7 +46,7 @@ struct Partial {
     /// Of the current buffer.
     bytes_left: usize,
     /// `None` once the message is refused.
-    body: Option<Vec<u8>>,
+    body: Option<Buffer>,
 }
 
 impl Deframer {
@@ -151,7 +152,7 @@ impl Deframer {
             let arrived = partial.bytes_left.min(self.input.len());
             if let Some(body) = &mut partial.body {
                 reserve(body, arrived, partial.bytes_left, self.proven_size, self.max_size);
-                body.extend_from_slice(&self.input[..arrived]);
+                body.extend(&self.input[..arrived]);
             }
             self.input.advance(arrived);
             partial.bytes_left -= arrived;
@@ -193,7 +194,7 @@ impl Deframer {
                  (Limits::max_message_size)"
             )));
         }
-        Ok(Partial { serial, buffers_left: count, bytes_left: 0, body: Some(Vec::new()) })
+        Ok(Partial { serial, buffers_left: count, bytes_left: 0, body: Some(Buffer::default()) })
     }
 
     /// Counts what has arrived against the allowance, before more is waited for.
@@ -207,21 +208,17 @@ impl Deframer {
     fn refuse(&mut self, refusal: Error) -> Option<Frame> {
         let partial = self.partial.as_mut()?;
         let mut beginning = partial.body.take()?;
-        beginning.extend_from_slice(&self.input[..partial.bytes_left.min(self.input.len())]);
+        beginning.extend(&self.input[..partial.bytes_left.min(self.input.len())]);
         self.allowance.iter_mut().for_each(Allowance::release);
-        Some(Frame { serial: partial.serial, bytes: beginning.into(), refusal: Some(refusal) })
+        Some(Frame { serial: partial.serial, bytes: beginning.share(), refusal: Some(refusal) })
     }
 
     fn finish(&mut self) -> Option<Frame> {
         let Partial { serial, body, .. } = self.partial.take()?;
-        let mut body = body?;
+        let body = body?;
         self.allowance.iter_mut().for_each(Allowance::release);
         self.proven_size = body.len();
-        // Values sliced from the message keep all of its allocation alive.
-        if body.capacity() / 2 > body.len().max(DIRECT_FROM) {
-            body.shrink_to_fit();
-        }
-        Some(Frame { serial, bytes: recycle::share(body), refusal: None })
+        Some(Frame { serial, bytes: body.share(), refusal: None })
     }
 
     /// Lets `read` put a large buffer's bytes straight into their message, if one is awaited.
@@ -233,7 +230,7 @@ impl Deframer {
         let body = partial.body.as_mut().filter(|body| body.len() >= DIRECT_FROM)?;
         reserve(body, DIRECT_FROM, partial.bytes_left, self.proven_size, self.max_size);
         let before = body.len();
-        let result = read(&mut body.limit(partial.bytes_left));
+        let result = read(&mut body.end(partial.bytes_left));
         partial.bytes_left -= body.len() - before;
         self.received += (body.len() - before) as u64;
         Some(result)
@@ -241,12 +238,12 @@ impl Deframer {
 }
 
 /// Makes room for `needed` more bytes, of the `declared` ones that the peer has only promised.
-fn reserve(body: &mut Vec<u8>, needed: usize, declared: usize, proven: usize, max_size: usize) {
+fn reserve(body: &mut Buffer, needed: usize, declared: usize, proven: usize, max_size: usize) {
     if body.capacity() - body.len() < needed {
         let trusted = proven.max(4 * (body.len() + needed));
         // At least doubling keeps a message of many buffers linear.
         let wanted = trusted.min(body.len() + declared).max(2 * body.capacity());
-        recycle::grow(body, wanted.min(max_size));
+        body.grow(wanted.min(max_size));
     }
 }
 

@@ -1,11 +1,11 @@
 //! How messages are cut out of a byte stream, and laid into one.
 
 mod allowance;
+mod buffer;
 mod deframer;
 pub(crate) mod foreign;
 mod inbox;
 mod outbox;
-mod recycle;
 mod watch;
 
 use avro_ipc::codec::Encoder;

@@ -1,3 +1,4 @@
+use bytes::BufMut;
 use fastrand::Rng;
 
 use super::*;
