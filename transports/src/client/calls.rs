@@ -227,7 +227,7 @@ impl Calls {
         one_ways.append(&mut self.batch_one_ways);
         self.batch_number += 1;
         self.batch_calls = 0;
-        self.batch.take()
+        self.batch.take(self.framing)
     }
 
     /// Hands a message to the call that it answers, if any, and gives that caller's waker.
@@ -281,7 +281,7 @@ impl Calls {
             let error = if unsent { error.clone().unsent() } else { error.clone() };
             wakers.extend(std::mem::replace(&mut slot.state, State::Done(Err(error))).into_waker());
         }
-        self.batch.take();
+        self.batch.take(self.framing);
     }
 }
 

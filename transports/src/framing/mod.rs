@@ -56,6 +56,28 @@ impl Framing {
         Ok(())
     }
 
+    /// Moves a large value that begins a batch further into the stream, by empty buffers before it.
+    ///
+    /// On an idle socket the kernel would copy it to just past its own place in a page, which is the
+    /// slow case that [`buffer`] avoids too. The other framing has no empty buffers.
+    fn pad(self, mut batch: Encoder) -> Encoder {
+        const EMPTY_BUFFERS: u32 = 16;
+        const PADDING: usize = 4 * EMPTY_BUFFERS as usize;
+        let head = batch.chunks().next().unwrap_or_default();
+        if self != Self::Netty || head.len() >= PADDING || head.len() == batch.len() {
+            return batch;
+        }
+        let mut padded = Encoder::new();
+        let start = padded.mark();
+        padded.raw(&head[..4]);
+        padded.raw(&(EMPTY_BUFFERS + 1).to_be_bytes());
+        padded.raw(&[0; PADDING - 8]);
+        // The old serial and count become the last two.
+        batch.overwrite(start, &[0; 8]);
+        padded.append(&batch);
+        padded
+    }
+
     /// Like [`frame`](Self::frame), for a message that cannot fail.
     #[inline]
     pub(crate) fn put(self, out: &mut Encoder, serial: u32, write: impl FnOnce(&mut Encoder)) {

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 use avro_ipc::codec::Encoder;
 use tokio::io::AsyncWrite;
 
+use super::Framing;
 use crate::socket::Socket;
 
 const MIN_CAPACITY: usize = 256;
@@ -40,9 +41,9 @@ impl Batch {
         self.bytes.is_empty()
     }
 
-    pub(crate) fn take(&mut self) -> Encoder {
+    pub(crate) fn take(&mut self, framing: Framing) -> Encoder {
         self.last_capacity = self.bytes.len().next_power_of_two().min(self.bytes.capacity());
-        std::mem::take(&mut self.bytes)
+        framing.pad(std::mem::take(&mut self.bytes))
     }
 }
 

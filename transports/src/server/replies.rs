@@ -105,13 +105,13 @@ impl Replies {
             if self.batch.is_empty() {
                 return Poll::Ready(Ok(()));
             }
-            self.outbox.load(self.batch.take());
+            self.outbox.load(self.batch.take(self.framing));
         }
     }
 
     pub(super) fn close(&mut self) {
         self.closed = true;
-        self.batch.take();
+        self.batch.take(self.framing);
         self.outbox = Outbox::default();
     }
 }

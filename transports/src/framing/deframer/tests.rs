@@ -1,3 +1,4 @@
+use avro_ipc::codec::Encoder;
 use bytes::BufMut;
 use fastrand::Rng;
 
@@ -101,6 +102,30 @@ fn a_buffer_does_not_grow_past_the_limit_however_its_message_arrives() {
             assert!(deframer.next().unwrap().is_none());
         }
         assert_eq!(deframer.partial.unwrap().body.unwrap().capacity(), SIZE, "seed {seed}");
+    }
+}
+
+#[test]
+fn padding_a_batch_changes_none_of_its_messages() {
+    let large = Bytes::from(vec![7; 20_000]);
+    for (framing, before, grows_by) in
+        [(Framing::Netty, 5, 64), (Framing::Netty, 60, 0), (Framing::Plain, 5, 0)]
+    {
+        let mut message = Encoder::new();
+        message.raw(&vec![1; before]);
+        message.shared_bytes(&large);
+        let mut batch = Encoder::new();
+        for serial in [8, 9] {
+            framing.put(&mut batch, serial, |out| out.append(&message));
+        }
+        let stream = framing.pad(batch.clone()).into_vec();
+        assert_eq!(stream.len(), batch.len() + grows_by);
+        let read = |stream: &[u8]| -> Vec<_> {
+            let frames =
+                read_all(Deframer::new(framing, LIMIT, None), stream, &mut Rng::with_seed(1));
+            frames.into_iter().map(|frame| (frame.serial, frame.bytes)).collect()
+        };
+        assert_eq!(read(&stream), read(&batch.into_vec()));
     }
 }
 
