@@ -36,7 +36,8 @@ impl Suite {
             Self::Rpc => 1.0,
             Self::Codec => 0.3,
             Self::Shapes => 0.04,
-            Self::Load => 0.2,
+            // In a short round, many of 20,000 callers start too late to be timed.
+            Self::Load => 2.0,
         }
     }
 }

@@ -67,7 +67,7 @@ pub(crate) struct Options {
     /// How many rounds each system gets
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) rounds: u16,
-    /// The length of a round [default: rpc 1, codec 0.3, load 0.2, shapes 0.04]
+    /// The length of a round [default: rpc 1, codec 0.3, load 2, shapes 0.04]
     #[arg(long, value_parser = seconds)]
     pub(crate) seconds: Option<Duration>,
     /// Java's warm-up; the others get at most half a round
