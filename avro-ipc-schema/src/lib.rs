@@ -19,6 +19,8 @@ mod builder;
 pub mod compatibility;
 mod error;
 mod fingerprint;
+#[doc(hidden)]
+pub mod heap;
 mod idl;
 pub mod json;
 mod load;

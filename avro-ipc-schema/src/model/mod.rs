@@ -1,5 +1,6 @@
 //! The immutable model: an arena of types, and the views and handles that read it.
 
+mod heap_size;
 mod logical;
 mod name;
 mod node;

@@ -28,6 +28,9 @@ pub(crate) struct ProtocolParts {
 }
 
 impl Protocol {
+    /// The most memory that parsing takes for each byte of text, at its peak, beyond 64 KiB.
+    pub const MAX_EXPANSION: usize = 48;
+
     /// Parses the JSON text of a protocol.
     pub fn parse(text: &str) -> Result<Protocol, ParseError> {
         Self::parse_with_depth(text, DEFAULT_MAX_DEPTH)

@@ -18,7 +18,7 @@ pub(crate) use planner::Draft;
 use steps::Tables;
 pub use steps::{Action, FieldDefault, FieldStep, Mismatch, Skip, SkipId, Step, StepId};
 
-use crate::Schema;
+use crate::{Schema, heap};
 
 /// How to read data written with one schema as another. Cloning it costs one reference count.
 #[derive(Clone, Debug)]
@@ -42,9 +42,10 @@ impl Plan {
     pub fn new(writer: &Schema, reader: &Schema) -> Plan {
         let mut draft = Draft::new(writer.root(), reader.root());
         let unmatched_branches = std::mem::take(&mut draft.unmatched_branches);
-        let default_bytes = draft.default_bytes;
         let (tables, root) = simplify::tables(draft);
-        let size = size_of::<Parts>() + tables.size() + default_bytes;
+        let size = heap::arc(size_of::<Parts>())
+            + tables.heap_size()
+            + heap::slice::<usize>(unmatched_branches.capacity());
         let (writer, reader) = (writer.clone(), reader.clone());
         Plan(Arc::new(Parts { writer, reader, tables, root, unmatched_branches, size }))
     }
@@ -79,8 +80,7 @@ impl Plan {
             && self.0.unmatched_branches.binary_search(&writer_index).is_err()
     }
 
-    /// Roughly how many bytes the plan holds, the two schemas aside.
-    #[doc(hidden)]
+    /// The bytes of memory that the plan holds, the two schemas aside.
     pub fn size(&self) -> usize {
         self.0.size
     }

@@ -28,7 +28,6 @@ pub(crate) struct Draft<'a> {
     pub(crate) root: StepId,
     pub(super) skips: Vec<Skip>,
     pub(super) unmatched_branches: Vec<usize>,
-    pub(super) default_bytes: usize,
 }
 
 impl<'a> Draft<'a> {
@@ -51,7 +50,6 @@ impl<'a> Draft<'a> {
             root,
             skips: planner.skips.table,
             unmatched_branches: planner.unmatched_branches,
-            default_bytes: planner.defaults.values().flatten().map(|bytes| bytes.len()).sum(),
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The steps of a plan, which a decoder follows.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{QUOTE_LIMIT, clip};
+use crate::heap;
 
 /// The tables that steps index.
 #[derive(Debug)]
@@ -13,27 +15,42 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub(crate) fn size(&self) -> usize {
-        let actions = self.actions.iter().map(|action| match action {
-            Action::Record { fields, turns, defaults, .. } => {
-                size_of_val(&**fields) + turns.len() + size_of_val(&**defaults)
+    pub(crate) fn heap_size(&self) -> usize {
+        // Several steps can share one default or one mismatch.
+        let mut seen = HashSet::new();
+        let mut once = |address: usize, size: usize| if seen.insert(address) { size } else { 0 };
+        let mut size = heap::slice::<Action>(self.actions.capacity())
+            + heap::slice::<Skip>(self.skips.capacity());
+        for action in &self.actions {
+            match action {
+                Action::Record { fields, turns, defaults, .. } => {
+                    size += boxed(fields) + boxed(turns) + boxed(defaults);
+                    for FieldDefault { bytes, .. } in defaults {
+                        size += once(bytes.as_ptr().addr(), heap::arc(bytes.len()));
+                    }
+                }
+                Action::Enum(symbols) => {
+                    let failures = symbols.iter().filter_map(|symbol| symbol.as_ref().err());
+                    size += boxed(symbols) + failures.map(Mismatch::heap_size).sum::<usize>();
+                }
+                Action::WriterUnion(branches) => size += boxed(branches),
+                Action::Fail(mismatch) => {
+                    size += once(Arc::as_ptr(&mismatch.0).addr(), mismatch.heap_size());
+                }
+                _ => {}
             }
-            Action::Enum(symbols) => {
-                let failures = symbols.iter().filter_map(|symbol| symbol.as_ref().err());
-                size_of_val(&**symbols) + failures.map(Mismatch::size).sum::<usize>()
+        }
+        for skip in &self.skips {
+            if let Skip::Union(parts) | Skip::Sequence(parts) = skip {
+                size += boxed(parts);
             }
-            Action::WriterUnion(branches) => size_of_val(&**branches),
-            Action::Fail(mismatch) => mismatch.size(),
-            _ => 0,
-        });
-        let skips = self.skips.iter().map(|skip| match skip {
-            Skip::Union(parts) | Skip::Sequence(parts) => size_of_val(&**parts),
-            _ => 0,
-        });
-        size_of_val(&*self.actions)
-            + size_of_val(&*self.skips)
-            + actions.chain(skips).sum::<usize>()
+        }
+        size
     }
+}
+
+fn boxed<T>(items: &[T]) -> usize {
+    heap::slice::<T>(items.len())
 }
 
 /// How to read one value of the writer's type as the reader's. It is two pointers wide.
@@ -231,8 +248,9 @@ impl Mismatch {
         Self(Arc::new(Cause { text, field: Some(clip(field, QUOTE_LIMIT)), is_limit }))
     }
 
-    fn size(&self) -> usize {
-        size_of::<Cause>() + self.0.text.len()
+    fn heap_size(&self) -> usize {
+        let field = self.0.field.as_ref().map_or(0, String::capacity);
+        heap::arc(size_of::<Cause>()) + heap::block(self.0.text.capacity()) + heap::block(field)
     }
 
     /// The reader's field that cannot be filled, when that is why a whole record fails.

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use avro_ipc_schema::plan::Action;
-use avro_ipc_schema::{Builder, Step, TypeId};
+use avro_ipc_schema::{Builder, Step, TypeId, heap};
 
 use super::{Avro, DataError, Decoder, Encoder, Map, wrong_plan};
 
@@ -40,7 +40,52 @@ pub(crate) fn decode_map<V>(
     input: &mut Decoder<'_>,
     read: impl FnMut(&mut Decoder<'_>) -> Result<V, DataError>,
 ) -> Result<Map<V>, DataError> {
-    input.map(Map::reserve, read, |map, key, value| drop(map.insert(key, value)))
+    input.map_by(
+        |input, map: &mut Map<V>, count| map.make_room(input, count),
+        read,
+        |map, key, value| drop(map.insert(key, value)),
+    )
+}
+
+#[inline]
+fn decode_hash_map<V, S: BuildHasher + Default>(
+    input: &mut Decoder<'_>,
+    read: impl FnMut(&mut Decoder<'_>) -> Result<V, DataError>,
+) -> Result<HashMap<String, V, S>, DataError> {
+    const SMALLEST_TABLE: usize = 4;
+    let map = input
+        .map(HashMap::reserve, read, |map, key, value| drop(map.insert(key.to_owned(), value)))?;
+    count_spare_entries::<V>(input, map.len(), SMALLEST_TABLE).map(|()| map)
+}
+
+#[inline]
+fn decode_tree_map<V>(
+    input: &mut Decoder<'_>,
+    read: impl FnMut(&mut Decoder<'_>) -> Result<V, DataError>,
+) -> Result<BTreeMap<String, V>, DataError> {
+    let mut len = 0;
+    let make_room = |input: &mut Decoder<'_>, _: &mut BTreeMap<String, V>, count| {
+        let before = tree_size::<V>(len);
+        len += count;
+        input.charge(tree_size::<V>(len) - before)
+    };
+    let map =
+        input.map_by(make_room, read, |map, key, value| drop(map.insert(key.to_owned(), value)))?;
+    count_spare_entries::<V>(input, map.len(), TREE_NODE_ENTRIES).map(|()| map)
+}
+
+/// The entries that a node of a `BTreeMap` has room for.
+const TREE_NODE_ENTRIES: usize = 11;
+
+/// The most memory that a `BTreeMap` of `len` entries takes. A node that has been split is about half full.
+fn tree_size<V>(len: usize) -> usize {
+    const LINKS_PER_NODE: usize = 6 * size_of::<usize>();
+    let nodes = match len {
+        0 => 0,
+        1..=TREE_NODE_ENTRIES => 1,
+        _ => 1 + (len - 1) / (TREE_NODE_ENTRIES / 2),
+    };
+    nodes.saturating_mul(heap::slice::<(String, V)>(TREE_NODE_ENTRIES) + LINKS_PER_NODE)
 }
 
 impl<T: Avro> Avro for Vec<T> {
@@ -79,18 +124,22 @@ fn resolve_items<T: Avro>(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Vec
     input.array(|input| T::resolve(input, step))
 }
 
+/// Holds the `least` entries that a map makes room for, when it gets its first, to the limit on expansion.
 #[inline]
 fn count_spare_entries<V>(
     input: &mut Decoder<'_>,
     len: usize,
     least: usize,
 ) -> Result<(), DataError> {
-    if (1..least).contains(&len) { input.count_memory::<(String, V)>(least - len) } else { Ok(()) }
+    if (1..least).contains(&len) {
+        input.count_expansion::<(String, V)>(least - len)
+    } else {
+        Ok(())
+    }
 }
 
-/// `$least` is the number of entries that the type makes room for when it gets its first.
 macro_rules! map {
-    ([$($generics:tt)*] $map:ty, $reserve:expr, $least:literal, $zero:expr) => {
+    ([$($generics:tt)*] $map:ty, $decode:ident, $zero:expr) => {
         impl<V: Avro, $($generics)*> Avro for $map {
             const ENCODED_AS_ZEROS: Option<Self> = $zero;
 
@@ -110,24 +159,20 @@ macro_rules! map {
 
             #[inline]
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-                let insert = |map: &mut Self, key: &str, value| drop(map.insert(key.to_owned(), value));
-                let map = input.map($reserve, V::decode, insert)?;
-                count_spare_entries::<V>(input, map.len(), $least).map(|()| map)
+                $decode(input, V::decode)
             }
 
             fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
                 let step = resolve_map(input, step)?;
-                let insert = |map: &mut Self, key: &str, value| drop(map.insert(key.to_owned(), value));
-                let map = input.map($reserve, |input| input.read_by(step), insert)?;
-                count_spare_entries::<V>(input, map.len(), $least).map(|()| map)
+                $decode(input, |input| input.read_by(step))
             }
         }
     };
 }
 
-map!([] Map<V>, Map::reserve, 1, Some(Map::new()));
-map!([S: BuildHasher + Default] HashMap<String, V, S>, HashMap::reserve, 4, None);
-map!([] BTreeMap<String, V>, |_, _| {}, 11, Some(BTreeMap::new()));
+map!([] Map<V>, decode_map, Some(Map::new()));
+map!([S: BuildHasher + Default] HashMap<String, V, S>, decode_hash_map, None);
+map!([] BTreeMap<String, V>, decode_tree_map, Some(BTreeMap::new()));
 
 /// The union of `null` and `T`, in that order. If `T` is a union, its branches follow the `null`.
 impl<T: Avro> Avro for Option<T> {
@@ -206,8 +251,14 @@ const fn option_branches<T: Avro>() -> usize {
     }
 }
 
+#[inline]
+fn count_pointee<T>(input: &mut Decoder<'_>, allocation: usize) -> Result<(), DataError> {
+    input.count_expansion::<T>(1)?;
+    input.charge(allocation)
+}
+
 macro_rules! pointer {
-    ($pointer:ident) => {
+    ($pointer:ident, $size:path) => {
         impl<T: Avro> Avro for $pointer<T> {
             const BRANCHES: Option<usize> = T::BRANCHES;
             const NULL_INDEX: Option<usize> = T::NULL_INDEX;
@@ -226,12 +277,12 @@ macro_rules! pointer {
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-                input.count_memory::<T>(1)?;
+                count_pointee::<T>(input, $size(size_of::<T>()))?;
                 T::decode(input).map(Self::new)
             }
 
             fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
-                input.count_memory::<T>(1)?;
+                count_pointee::<T>(input, $size(size_of::<T>()))?;
                 T::resolve(input, step).map(Self::new)
             }
 
@@ -245,12 +296,12 @@ macro_rules! pointer {
                 index: usize,
                 step: Option<Step<'_>>,
             ) -> Result<Self, DataError> {
-                input.count_memory::<T>(1)?;
+                count_pointee::<T>(input, $size(size_of::<T>()))?;
                 T::read_branch(input, index, step).map(Self::new)
             }
         }
     };
 }
 
-pointer!(Box);
-pointer!(Arc);
+pointer!(Box, heap::block);
+pointer!(Arc, heap::arc);

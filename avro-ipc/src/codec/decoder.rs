@@ -1,9 +1,11 @@
 //! Reading Avro's binary encoding, strictly and within limits.
 
+use avro_ipc_schema::heap;
 use bytes::Bytes;
 
 use super::limits::{Budget, Depth};
-use super::{DataError, DecodeLimits, SHARE_FROM, prefer_huge_pages, varint};
+use super::memory::{Memory, Meter};
+use super::{DataError, DecodeLimits, MemoryMeter, SHARE_FROM, varint};
 
 /// A cursor over encoded values.
 ///
@@ -17,10 +19,12 @@ pub struct Decoder<'a> {
     source: Option<&'a Bytes>,
     depth: Depth,
     budget: Budget,
+    memory: Memory,
+    meter: Meter<'a>,
 }
 
 impl<'a> Decoder<'a> {
-    /// Reads from a buffer that large `bytes` values will share.
+    /// Reads from a buffer that a large `bytes` value may share. See [`bytes`](Self::bytes).
     #[inline]
     pub fn new(input: &'a Bytes, limits: DecodeLimits) -> Self {
         Self { source: Some(input), ..Self::from_slice(input, limits) }
@@ -35,7 +39,57 @@ impl<'a> Decoder<'a> {
             source: None,
             depth: Depth::new(limits.max_depth),
             budget: Budget::new(limits, input.len()),
+            memory: Memory::UNLIMITED,
+            meter: Meter(None),
         }
+    }
+
+    /// Lets the decoded values take `prepaid` bytes of memory, and whatever more `meter` grants.
+    ///
+    /// The meter is asked before the memory is allocated: for what is missing, or for a quarter of what is in use if
+    /// that is more. If it refuses, the read fails with [`DataErrorKind::Limit`](super::DataErrorKind::Limit).
+    #[inline]
+    #[must_use]
+    pub fn metered(mut self, prepaid: usize, meter: &'a dyn MemoryMeter) -> Self {
+        self.memory.granted = prepaid;
+        self.meter = Meter(Some(meter));
+        self
+    }
+
+    /// The bytes of memory that the values read so far hold, with spare capacity and the allocator's overhead.
+    ///
+    /// The input is not included, even if a `bytes` value shares it.
+    #[inline]
+    pub fn memory_used(&self) -> usize {
+        self.memory.used
+    }
+
+    /// Counts one allocation of `bytes` that is about to be made. A hand-written [`Avro`](super::Avro) calls it
+    /// before it copies what [`str`](Self::str), [`byte_slice`](Self::byte_slice) or [`fixed`](Self::fixed) returned.
+    #[inline]
+    pub fn count_allocation(&mut self, bytes: usize) -> Result<(), DataError> {
+        self.charge(heap::block(bytes))
+    }
+
+    #[inline]
+    pub(super) fn charge(&mut self, bytes: usize) -> Result<(), DataError> {
+        self.memory.charge(bytes, &self.meter)
+    }
+
+    /// Counts a collection's move to a larger allocation. It holds both while its items are copied.
+    #[inline]
+    pub(super) fn charge_growth(&mut self, old: usize, new: usize) -> Result<(), DataError> {
+        self.charge(new)?;
+        self.memory.used -= old;
+        Ok(())
+    }
+
+    /// Reads a `string` into an allocation of its own.
+    #[inline]
+    pub(crate) fn owned_str<T: From<&'a str>>(&mut self) -> Result<T, DataError> {
+        let text = self.str()?;
+        self.count_allocation(text.len())?;
+        Ok(text.into())
     }
 
     /// The number of bytes read.
@@ -111,14 +165,22 @@ impl<'a> Decoder<'a> {
         self.fixed(usize::try_from(len).map_err(|_| unexpected("a length", len))?)
     }
 
-    /// Reads `bytes`. From 16 KiB they share the input; smaller ones are copied, so as not to keep it alive.
+    /// Reads `bytes`. They share the input if they are 16 KiB or more and at least half of it. Others are copied, so
+    /// that a small value does not keep a large input alive.
     #[inline]
     pub fn bytes(&mut self) -> Result<Bytes, DataError> {
         let bytes = self.byte_slice()?;
-        Ok(match self.source {
-            Some(source) if bytes.len() >= SHARE_FROM => source.slice_ref(bytes),
-            _ => Bytes::copy_from_slice(bytes),
-        })
+        match self.source {
+            Some(source) if bytes.len() >= SHARE_FROM && 2 * bytes.len() >= source.len() => {
+                // A buffer allocates its reference count when it is first shared.
+                self.count_allocation(size_of::<Bytes>())?;
+                Ok(source.slice_ref(bytes))
+            }
+            _ => {
+                self.count_allocation(bytes.len())?;
+                Ok(Bytes::copy_from_slice(bytes))
+            }
+        }
     }
 
     /// Reads a `fixed` of `len` bytes.
@@ -209,10 +271,11 @@ impl<'a> Decoder<'a> {
     ) -> Result<Vec<T>, DataError> {
         let mut items = Vec::new();
         self.blocks(|input, count| {
-            // Only items of zero width can outnumber the bytes. A type is so always or never, so the first tells.
+            // Only items of zero width can outnumber the bytes. All items have one type, so if the first takes no
+            // bytes, none does.
             let before = input.remaining();
-            input.count_memory::<T>(count.min(before))?;
-            reserve(&mut items, count.min(before));
+            input.count_expansion::<T>(count.min(before))?;
+            input.make_room(&mut items, count.min(before + 1))?;
             let (mut goal, mut after_first) =
                 (items.len() + 1, Some(items.len().saturating_add(count)));
             loop {
@@ -224,7 +287,8 @@ impl<'a> Decoder<'a> {
                 let Some(end) = after_first.take() else { return Ok(()) };
                 if input.remaining() == before {
                     input.budget.spend_empty_items(count)?;
-                    input.count_memory::<T>(count.saturating_sub(before))?;
+                    input.count_expansion::<T>(count.saturating_sub(before))?;
+                    input.make_room(&mut items, count - 1)?;
                 } else if count > before {
                     return Err(cut_short());
                 }
@@ -234,12 +298,42 @@ impl<'a> Decoder<'a> {
         Ok(items)
     }
 
+    #[inline]
+    fn make_room<T>(&mut self, items: &mut Vec<T>, additional: usize) -> Result<(), DataError> {
+        if let Some(capacity) = grown_capacity(items, additional) {
+            self.charge_growth(heap::slice::<T>(items.capacity()), heap::slice::<T>(capacity))?;
+            grow(items, capacity);
+        }
+        Ok(())
+    }
+
     /// Reads a map into any collection: `reserve` makes room for a number of entries, `read` reads one value, and
-    /// `insert` stores it under its key.
+    /// `insert` stores it under its key. Its memory is counted as that of a `HashMap` with `String` keys.
     #[inline]
     pub fn map<M: Default, V>(
         &mut self,
         mut reserve: impl FnMut(&mut M, usize),
+        read: impl FnMut(&mut Self) -> Result<V, DataError>,
+        insert: impl FnMut(&mut M, &'a str, V),
+    ) -> Result<M, DataError> {
+        let (mut len, mut size) = (0, 0);
+        let make_room = |input: &mut Self, map: &mut M, count| {
+            len += count;
+            let needed = heap::hash_table::<(String, V)>(len);
+            if needed > size {
+                input.charge_growth(std::mem::replace(&mut size, needed), needed)?;
+            }
+            reserve(map, count);
+            Ok(())
+        };
+        self.map_by(make_room, read, insert)
+    }
+
+    /// Like [`map`](Self::map), but `make_room` counts the memory of the collection itself.
+    #[inline]
+    pub(super) fn map_by<M: Default, V>(
+        &mut self,
+        mut make_room: impl FnMut(&mut Self, &mut M, usize) -> Result<(), DataError>,
         mut read: impl FnMut(&mut Self) -> Result<V, DataError>,
         mut insert: impl FnMut(&mut M, &'a str, V),
     ) -> Result<M, DataError> {
@@ -248,10 +342,11 @@ impl<'a> Decoder<'a> {
             if count > input.remaining() {
                 return Err(cut_short());
             }
-            input.count_memory::<(String, V)>(count)?;
-            reserve(&mut map, count);
+            input.count_expansion::<(String, V)>(count)?;
+            make_room(input, &mut map, count)?;
             for _ in 0..count {
                 let key = input.str()?;
+                input.count_allocation(key.len())?;
                 insert(&mut map, key, read(input).map_err(|error| error.at_key(key))?);
             }
             Ok(())
@@ -279,9 +374,9 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// Accounts for `count` values of `T` that are about to be put on the heap.
+    /// Holds `count` values of `T` that are about to be put on the heap to [`DecodeLimits::max_expansion`].
     #[inline]
-    pub(crate) fn count_memory<T>(&mut self, count: usize) -> Result<(), DataError> {
+    pub(crate) fn count_expansion<T>(&mut self, count: usize) -> Result<(), DataError> {
         self.budget.spend_memory(count.saturating_mul(size_of::<T>()))
     }
 
@@ -300,11 +395,11 @@ impl<'a> Decoder<'a> {
         read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
     ) -> Result<T, DataError> {
         self.count_empty_values(1 + encoded.len() / 32)?;
-        self.count_memory::<u8>(encoded.len())?;
+        self.count_expansion::<u8>(encoded.len())?;
         let mut default =
             Decoder { rest: encoded, input_len: encoded.len(), source: None, ..self.clone() };
         let value = read(&mut default);
-        self.budget = default.budget;
+        (self.budget, self.memory) = (default.budget, default.memory);
         value
     }
 
@@ -360,17 +455,22 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
     simdutf8::basic::from_utf8(bytes).ok()
 }
 
-/// `Vec::reserve`, but exact and cheaper for the first block, which is usually the only one.
+/// The capacity that `items` needs for `additional` more, unless it has room. The first block, which is usually the
+/// only one, gets no spare room. After that the capacity at least doubles, so that many small blocks take linear time.
 #[inline]
-pub(super) fn reserve<T>(items: &mut Vec<T>, additional: usize) {
+pub(super) fn grown_capacity<T>(items: &Vec<T>, additional: usize) -> Option<usize> {
+    let needed = items.len().saturating_add(additional);
+    (needed > items.capacity()).then(|| needed.max(items.capacity().saturating_mul(2)))
+}
+
+/// `Vec::reserve_exact`, but cheaper for a vector that has no allocation yet.
+#[inline]
+pub(super) fn grow<T>(items: &mut Vec<T>, capacity: usize) {
     if items.capacity() == 0 {
-        *items = Vec::with_capacity(additional);
-    } else if items.capacity() - items.len() < additional {
-        items.reserve(additional);
+        *items = Vec::with_capacity(capacity);
     } else {
-        return;
+        items.reserve_exact(capacity - items.len());
     }
-    prefer_huge_pages(items);
 }
 
 /// `Vec::push`, but an item for which there is room goes straight from registers to its place.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::limits::Depth;
-use super::{DataError, SHARE_FROM, pages, varint};
+use super::{DataError, SHARE_FROM, varint};
 
 /// A growing buffer of encoded values.
 ///
@@ -90,22 +90,8 @@ impl Encoder {
     /// Writes `bytes`, copying them.
     #[inline]
     pub fn bytes(&mut self, value: &[u8]) {
-        // The length of most is one byte, so one comparison settles both it and the way to copy.
-        if value.len() < 64 {
-            self.count(value.len());
-            self.raw(value);
-        } else {
-            self.long_bytes(value);
-        }
-    }
-
-    fn long_bytes(&mut self, value: &[u8]) {
         self.count(value.len());
-        if value.len() < pages::PAGE {
-            self.raw(value)
-        } else {
-            pages::extend_by_pages(&mut self.buffer, value)
-        }
+        self.raw(value);
     }
 
     /// Writes `bytes`, keeping a reference if they are 16 KiB or more.

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::{fmt, ops, slice, vec};
 
+use avro_ipc_schema::heap;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+
+use super::decoder::{grow, grown_capacity, push};
+use super::{DataError, Decoder};
 
 /// Up to this many entries, comparing keys is faster than hashing them.
 const MAX_UNINDEXED: usize = 8;
@@ -96,7 +100,42 @@ impl<V> Map<V> {
     /// Makes room for `additional` more entries.
     #[inline]
     pub fn reserve(&mut self, additional: usize) {
-        super::decoder::reserve(&mut self.entries, additional);
+        if let Some(capacity) = grown_capacity(&self.entries, additional) {
+            self.grow(capacity);
+        }
+    }
+
+    /// [`reserve`](Self::reserve), once `input` has counted the memory.
+    #[inline]
+    pub(super) fn make_room(
+        &mut self,
+        input: &mut Decoder<'_>,
+        additional: usize,
+    ) -> Result<(), DataError> {
+        if let Some(capacity) = grown_capacity(&self.entries, additional) {
+            input
+                .charge_growth(Self::heap_for(self.entries.capacity()), Self::heap_for(capacity))?;
+            self.grow(capacity);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn grow(&mut self, capacity: usize) {
+        grow(&mut self.entries, capacity);
+        if let Some(index) = &mut self.index {
+            index.slots.reserve(capacity - self.entries.len(), Slot::table_hash);
+        }
+    }
+
+    /// The memory of a full map of `capacity` entries, without what its keys and values point to.
+    #[inline]
+    fn heap_for(capacity: usize) -> usize {
+        let entries = heap::slice::<(String, V)>(capacity);
+        if capacity <= MAX_UNINDEXED {
+            return entries;
+        }
+        entries.saturating_add(heap::block(size_of::<Index>()) + heap::hash_table::<Slot>(capacity))
     }
 
     /// The number of entries.
@@ -131,7 +170,7 @@ impl<V> Map<V> {
         if let Some(position) = self.find_or_claim(&key) {
             return Some(std::mem::replace(&mut self.entries[position].1, value));
         }
-        super::decoder::push(&mut self.entries, (key, value));
+        push(&mut self.entries, (key, value));
         None
     }
 

@@ -15,7 +15,7 @@ mod encoder;
 mod error;
 mod limits;
 mod map;
-mod pages;
+mod memory;
 mod resolve;
 mod scalars;
 mod varint;
@@ -32,8 +32,7 @@ pub use encoder::Mark;
 pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use map::Map;
-#[doc(hidden)]
-pub use pages::prefer_huge_pages;
+pub use memory::MemoryMeter;
 #[doc(hidden)]
 pub use resolve::wrong_plan;
 

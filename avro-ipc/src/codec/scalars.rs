@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use avro_ipc_schema::plan::Action;
-use avro_ipc_schema::{Builder, NamedDef, Step, TypeId};
+use avro_ipc_schema::{Builder, NamedDef, Step, TypeId, heap};
 use bytes::Bytes;
 
 use super::{Avro, DataError, Decoder, Encoder, wrong_plan};
@@ -59,15 +59,19 @@ primitive!(
     String,
     STRING,
     |value, out| out.string(value),
-    |input| input.str().map(Into::into),
+    |input| input.owned_str(),
     const ENCODED_AS_ZEROS: Option<Self> = Some(String::new());
 );
-primitive!(Box<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
-primitive!(Arc<str>, STRING, |value, out| out.string(value), |input| input.str().map(Into::into));
+primitive!(Box<str>, STRING, |value, out| out.string(value), |input| input.owned_str());
+primitive!(Arc<str>, STRING, |value, out| out.string(value), |input| {
+    let text = input.str()?;
+    input.charge(heap::arc(text.len())).map(|()| text.into())
+});
 primitive!(Bytes, BYTES, |value, out| out.shared_bytes(value), |input| input.bytes());
-primitive!(Vec<u8>, BYTES, |value, out| out.bytes(value), |input| input
-    .byte_slice()
-    .map(Into::into));
+primitive!(Vec<u8>, BYTES, |value, out| out.bytes(value), |input| {
+    let bytes = input.byte_slice()?;
+    input.count_allocation(bytes.len()).map(|()| bytes.into())
+});
 
 primitive!(i8, INT, |&value, out| out.int(value.into()), |input| narrow(input.int()?.into()));
 primitive!(i16, INT, |&value, out| out.int(value.into()), |input| narrow(input.int()?.into()));

@@ -69,7 +69,7 @@ fn read_other(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled
             let branch =
                 union.branch(input.branch(union.branches().len())?).ok_or_else(wrong_plan)?;
             read(input, branch, slot)?;
-            keep_name(slot, branch, union)
+            count_and_keep_name(input, slot, branch, union)
         }
         _ => read_scalar(input, ty, slot),
     }
@@ -92,16 +92,40 @@ fn read_array(
 #[inline]
 fn read_scalar(input: &mut Decoder<'_>, ty: Type<'_>, slot: &mut Value) -> Filled {
     match (ty.kind(), ty.logical()) {
-        (_, Some(logical)) => put(slot, read_logical(input, ty, logical)?),
+        (_, Some(logical)) => {
+            count_logical(input, ty)?;
+            put(slot, read_logical(input, ty, logical)?);
+        }
         (Kind::Boolean, _) => put(slot, Value::Boolean(input.boolean()?)),
         (Kind::Float, _) => put(slot, Value::Float(input.float()?)),
         (Kind::Bytes, _) => put(slot, Value::Bytes(input.bytes()?)),
-        (Kind::String, _) => put(slot, Value::String(input.str()?.to_owned())),
+        (Kind::String, _) => put(slot, Value::String(input.owned_str()?)),
         (Kind::Enum(symbols), _) => put(slot, symbol(ty, input.symbol(symbols.symbols().len())?)),
-        (Kind::Fixed(size), _) => put(slot, Value::fixed(input.fixed(size)?, ty)),
+        (Kind::Fixed(size), _) => {
+            let bytes = input.fixed(size)?;
+            input.count_allocation(size)?;
+            put(slot, Value::fixed(bytes, ty));
+        }
         _ => {}
     }
     Ok(())
+}
+
+/// Counts the allocation of the logical value that comes next, if it will have one.
+fn count_logical(input: &mut Decoder<'_>, ty: Type<'_>) -> Filled {
+    /// UUIDs, durations and decimals of up to this many bytes are held in place.
+    const IN_PLACE: usize = 16;
+    let allocation = match ty.kind() {
+        Kind::Fixed(size) if size > IN_PLACE => input.clone().fixed(size)?.len(),
+        Kind::Bytes => match input.clone().byte_slice()?.len() {
+            ..=IN_PLACE => 0,
+            len => len,
+        },
+        // A UUID stays a string unless it is in the usual form, and finding that out would parse it twice.
+        Kind::String => input.clone().byte_slice()?.len(),
+        _ => 0,
+    };
+    input.count_allocation(allocation)
 }
 
 fn read_logical(
@@ -142,6 +166,20 @@ pub(super) fn keep_name(value: &mut Value, branch: Type<'_>, union: Union<'_>) -
     if needs_its_name(branch, union) { name(value, branch) } else { Ok(()) }
 }
 
+#[inline]
+fn count_and_keep_name(
+    input: &mut Decoder<'_>,
+    value: &mut Value,
+    branch: Type<'_>,
+    union: Union<'_>,
+) -> Filled {
+    if !needs_its_name(branch, union) {
+        return Ok(());
+    }
+    input.count_allocation(branch.fixed_size().unwrap_or(0))?;
+    keep_name(value, branch, union)
+}
+
 /// The slots take memory before any input has paid for them, and a peer's schema can describe a vast
 /// number that no input ever will. So all of them are counted against the decoder's allowance,
 /// except those for the `defaults`, which count themselves.
@@ -152,7 +190,8 @@ fn empty_slots(
     defaults: usize,
 ) -> Result<Vec<Value>, DataError> {
     input.count_empty_values(definition.fields().len().saturating_sub(defaults))?;
-    input.count_memory::<Value>(definition.fields().len())?;
+    input.count_expansion::<Value>(definition.fields().len())?;
+    input.count_allocation(definition.fields().len() * size_of::<Value>())?;
     Ok(definition.fields().map(|_| Value::Null).collect())
 }
 
@@ -203,7 +242,7 @@ fn resolve_other(
         (Action::ReaderBranch { index, step: next }, Kind::Union(union)) => {
             let branch = union.branch(*index as usize).ok_or_else(wrong_plan)?;
             resolve(input, branch, step.step(*next), slot)?;
-            keep_name(slot, branch, union)
+            count_and_keep_name(input, slot, branch, union)
         }
         _ => resolve_scalar(input, ty, step, slot),
     }

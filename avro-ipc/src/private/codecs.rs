@@ -246,6 +246,8 @@ impl<const N: usize> Codec for LargeFixed<N> {
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
         // Every fixed follows a step in the same way, and one of no bytes reads nothing more.
         input.read_by::<[u8; 0]>(step)?;
-        input.fixed(N)?.to_vec().try_into().map_err(|_| wrong_plan())
+        let bytes = input.fixed(N)?;
+        input.count_allocation(N)?;
+        bytes.to_vec().try_into().map_err(|_| wrong_plan())
     }
 }

@@ -227,7 +227,7 @@ fn large_bytes_are_shared_and_small_ones_copied() {
     let read: Vec<Bytes> = input.read(None).unwrap();
     assert_eq!(read, values);
     let is_shared = |value: &Bytes| buffer.as_ptr_range().contains(&value.as_ptr());
-    assert_eq!(read.iter().map(is_shared).collect::<Vec<_>>(), [true, false, true]);
+    assert_eq!(read.iter().map(is_shared).collect::<Vec<_>>(), [false, false, true]);
 }
 
 #[test]

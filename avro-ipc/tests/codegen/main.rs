@@ -5,6 +5,7 @@ mod conformance;
 mod corpus;
 mod derive;
 mod limits;
+mod memory;
 mod options;
 mod project;
 mod projects;

@@ -6,7 +6,6 @@
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use avro_ipc::codec::prefer_huge_pages;
 use bytes::buf::Limit;
 use bytes::{Buf, BufMut, Bytes};
 
@@ -58,7 +57,6 @@ impl Buffer {
             *self = Self { block, padding };
         }
         self.block.reserve_exact(size - self.block.len());
-        prefer_huge_pages(&mut self.block);
     }
 
     /// A large block is kept once the last value sliced from it is dropped.
