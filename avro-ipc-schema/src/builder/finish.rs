@@ -48,7 +48,7 @@ impl Builder {
         for message in &mut messages {
             self.link_message(message, &targets)?;
         }
-        let roots = roots.iter().map(|id| targets[id.index()].ok_or_else(|| self.undefined(*id)));
+        let roots = roots.iter().map(|id| targets.get(*id).ok_or_else(|| self.undefined(*id)));
         let roots = roots.collect::<Result<Vec<_>, _>>()?;
         self.nodes.iter().try_for_each(|node| self.check_union(node))?;
         self.first_fault.take().map_or(Ok(()), Err)?;
@@ -57,7 +57,7 @@ impl Builder {
         let arena = Arc::new(Arena { nodes: self.nodes });
         check_repeats(&arena, &self.definitions, &targets)?;
         let mut types = self.definitions;
-        types.retain(|id| targets[id.index()] == Some(*id));
+        types.retain(|id| targets.get(*id) == Some(*id));
         Ok(Finished {
             protocol: protocol.map(|head| assemble(head, messages, &arena, types.clone())),
             roots: roots.into_iter().map(|root| Schema { arena: arena.clone(), root }).collect(),
@@ -68,7 +68,7 @@ impl Builder {
     }
 
     fn lower_messages(&mut self, definitions: Vec<MessageDef>) -> Result<Vec<Lowered>, Fault> {
-        let mut messages = IndexMap::<String, Lowered>::new();
+        let mut messages = IndexMap::<String, Lowered>::with_capacity(definitions.len());
         for mut definition in definitions {
             let at = definition.at;
             check_free_name("message", &definition.name, at)?;
@@ -92,28 +92,25 @@ impl Builder {
         let message = &mut lowered.definition;
         let (at, name) = (message.at, quote(&message.name));
         message.response =
-            targets[message.response.index()].ok_or_else(|| self.undefined(message.response))?;
+            targets.get(message.response).ok_or_else(|| self.undefined(message.response))?;
 
         let mut errors = vec![TypeId::STRING];
         for &written in &message.errors {
-            match targets[written.index()] {
+            match targets.get(written) {
                 Some(id) => errors.extend(self.branches(id).unwrap_or(&[id])),
-                None if self.label(written).starts_with("java.") => {
-                    let mut warning = self.undefined(written);
-                    warning.cause += " is taken to mean the system error, and dropped";
-                    self.warn(warning);
-                }
-                None => return Err(self.undefined(written)),
+                None => self.drop_java_exception(written)?,
             }
         }
         for &error in &errors[1..] {
-            let declares = format!("the message {name} declares {}", quote(self.label(error)));
+            let declares = |builder: &Self| {
+                format!("the message {name} declares {}", quote(builder.label(error)))
+            };
             match &self.nodes[error.index()].shape {
                 Shape::Record(record) if record.is_error => {}
-                Shape::Record(_) => {
-                    self.warn(at.fault(declares + ", a record; Java accepts only an `error`"));
-                }
-                _ => return Err(at.fault(declares + ", which is not an error type")),
+                Shape::Record(_) => self.warn_with(at, |builder| {
+                    declares(builder) + ", a record; Java accepts only an `error`"
+                }),
+                _ => return Err(at.fault(declares(self) + ", which is not an error type")),
             }
         }
         let returns_null = matches!(self.nodes[message.response.index()].shape, Shape::Null);
@@ -125,6 +122,21 @@ impl Builder {
         Ok(())
     }
 
+    /// Java's protocols can declare exceptions that they do not define. Any other undefined error is a fault.
+    fn drop_java_exception(&mut self, undefined: TypeId) -> Result<(), Fault> {
+        let (name, at) = self.postponed(undefined);
+        if !name.namespace().is_some_and(|space| space == "java" || space.starts_with("java.")) {
+            return Err(self.undefined(undefined));
+        }
+        self.warn_with(at, |_| {
+            format!(
+                "undefined type {} is taken to mean the system error, and dropped",
+                quote(name.full())
+            )
+        });
+        Ok(())
+    }
+
     fn check_union(&self, node: &Node) -> Result<(), Fault> {
         let Shape::Union(branches) = &node.shape else { return Ok(()) };
         let mut labels = HashSet::new();
@@ -132,7 +144,12 @@ impl Builder {
             if self.branches(branch).is_some() {
                 return Err(node.at.fault("a union cannot hold another union"));
             }
-            if !labels.insert(self.label(branch)) {
+            let Node { named, shape, .. } = &self.nodes[branch.index()];
+            let label = match named {
+                Some(named) => named.name.key(),
+                None => (None, shape.keyword()),
+            };
+            if !labels.insert(label) {
                 let label = quote(self.label(branch));
                 return Err(node.at.fault(format!("a union cannot hold {label} twice")));
             }
@@ -180,8 +197,11 @@ fn assemble(
             one_way: definition.one_way,
         })
         .collect();
+    let name = Name::new(&head.full_name, None);
+    // Making the full name now keeps the protocol from growing later.
+    name.full();
     Protocol(Arc::new(ProtocolParts {
-        name: Name::new(&head.full_name, None),
+        name,
         doc: head.doc,
         props: head.props,
         arena: arena.clone(),

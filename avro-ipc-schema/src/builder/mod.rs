@@ -13,11 +13,11 @@ pub(crate) use definitions::Body;
 pub use definitions::{FieldDef, MessageDef, NamedDef, ProtocolDef};
 pub(crate) use finish::Finished;
 use indexmap::IndexMap;
-pub(crate) use rules::Owner;
+pub(crate) use rules::{Owner, qualify};
 
 use crate::error::{Fault, Span};
 use crate::json::Object;
-use crate::model::{Arena, Node, PRIMITIVES, Shape, visit_children_first};
+use crate::model::{Arena, Namespace, Node, PRIMITIVES, Shape, visit_children_first};
 use crate::{Logical, Name, ParseError, Protocol, Schema, Type, TypeId};
 
 /// More warnings than this are not worth the cost of finding their lines.
@@ -49,13 +49,12 @@ pub struct Builder {
     names: HashMap<Name, TypeId>,
     /// Every definition, repeats included, in the order in which they ended.
     definitions: Vec<TypeId>,
-    /// The placeholders of names that were used before their definition.
-    references: IndexMap<link::Reference, TypeId>,
+    /// The names that were used before their definition, each with its first use.
+    references: IndexMap<link::Reference, Span>,
     origins: HashMap<(Name, &'static str), TypeId>,
     /// The copies made of each imported arena, which is kept so that its address stays unique.
     imports: HashMap<usize, (Arc<Arena>, HashMap<TypeId, TypeId>)>,
-    default_namespace: Option<String>,
-    name_bytes: usize,
+    default_namespace: Option<Namespace>,
     checks_names: bool,
     first_fault: Option<Fault>,
     warnings: Vec<Fault>,
@@ -84,7 +83,6 @@ impl Builder {
             origins: HashMap::new(),
             imports: HashMap::new(),
             default_namespace: None,
-            name_bytes: 0,
             checks_names: true,
             first_fault: None,
             warnings: Vec::new(),
@@ -102,7 +100,7 @@ impl Builder {
     /// Sets the namespace of the names without a dot that [`named`](Self::named) gets from now on.
     /// A name that starts with a dot still has none.
     pub fn set_default_namespace(&mut self, namespace: &str) {
-        self.default_namespace = Some(namespace.to_owned());
+        self.default_namespace = Namespace::new(namespace);
     }
 
     /// An array of `items`.
@@ -149,7 +147,7 @@ impl Builder {
         origin: &'static str,
         define: impl FnOnce(&mut Builder) -> NamedDef,
     ) -> TypeId {
-        let key = (Name::new(full_name, self.default_namespace.as_deref()), origin);
+        let key = (Name::new(full_name, self.default_namespace.as_ref()), origin);
         if let Some(&id) = self.origins.get(&key) {
             return id;
         }
@@ -194,7 +192,7 @@ impl Builder {
     /// The branches of `ty`, if it is a union.
     #[doc(hidden)]
     pub fn branches(&self, ty: TypeId) -> Option<&[TypeId]> {
-        if let Shape::Union(branches) = &self.nodes[ty.index()].shape {
+        if let Shape::Union(branches) = &self.nodes.get(ty.index())?.shape {
             Some(branches)
         } else {
             None
@@ -220,7 +218,12 @@ impl Builder {
     }
 
     fn push(&mut self, node: Node) -> TypeId {
-        let id = u32::try_from(self.nodes.len()).expect("memory runs out before ids do");
+        assert!(self.nodes.len() < link::FIRST_REFERENCE as usize, "memory runs out before ids do");
+        let id = self.nodes.len() as u32;
+        // A node is large beside the shortest text that makes one, so doubling would take too much.
+        if self.nodes.len() == self.nodes.capacity() {
+            self.nodes.reserve_exact(self.nodes.len() / 4 + 16);
+        }
         self.nodes.push(node);
         TypeId(id)
     }
@@ -235,12 +238,15 @@ impl Builder {
         if props.is_empty() {
             return Ok(base);
         }
-        let node = &self.nodes[base.index()];
-        if node.named.is_some() || matches!(node.shape, Shape::Union(_)) {
+        let takes_props =
+            |node: &&Node| node.named.is_none() && !matches!(node.shape, Shape::Union(_));
+        let Some(node) = self.nodes.get(base.index()).filter(takes_props) else {
             return Err(at.fault("a union or a reference to a named type cannot have properties"));
-        }
-        let mut all = node.props.clone().map(|props| *props).unwrap_or_default();
-        all.extend(props);
+        };
+        let all = match node.props.as_deref() {
+            Some(own) => own.clone().into_iter().chain(props).collect(),
+            None => props,
+        };
         let id = self.add(node.shape.clone(), at);
         self.set_props(id, all).map(|()| id)
     }
@@ -260,10 +266,15 @@ impl Builder {
 
     /// Notes something that some peers accept. Code has no such excuse, so there it is an error.
     pub(crate) fn warn(&mut self, warning: Fault) {
-        if warning.at == Span::NOWHERE {
-            self.remember(Err(warning));
+        self.warn_with(warning.at, |_| warning.cause);
+    }
+
+    /// Like [`warn`](Self::warn), but the text is made only if the warning is kept.
+    fn warn_with(&mut self, at: Span, cause: impl FnOnce(&Self) -> String) {
+        if at == Span::NOWHERE {
+            self.remember(Err(at.fault(cause(self))));
         } else if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(warning);
+            self.warnings.push(at.fault(cause(self)));
         }
     }
 }

@@ -4,37 +4,36 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::{Body, Builder, FieldDef, NamedDef, Owner};
+use super::{Body, Builder, FieldDef, NamedDef, Owner, qualify};
 use crate::error::{Fault, Span, quote};
-use crate::model::{EnumNode, Named, RecordNode, Shape, props_or_empty};
+use crate::model::{EnumNode, Named, Node, RecordNode, Shape, props_or_empty};
 use crate::{Json, Name, TypeId};
 
 impl Builder {
     /// Gives a name its id before its body is known, so that the body can refer to it.
     pub(crate) fn declare(&mut self, name: Name, at: Span) -> TypeId {
-        let id = self.placeholder(name.clone(), at);
-        self.names.entry(name).or_insert(id);
-        id
-    }
-
-    pub(super) fn placeholder(&mut self, name: Name, at: Span) -> TypeId {
         let id = self.add(Shape::Null, at);
+        self.names.entry(name.clone()).or_insert(id);
         self.nodes[id.index()].named = Some(Box::new(Named { name, doc: None, aliases: vec![] }));
         id
     }
 
     /// Gives a declared name its body.
     pub(crate) fn define(&mut self, id: TypeId, definition: NamedDef) -> Result<(), Fault> {
-        let at = self.nodes[id.index()].at;
-        let name = Name::new(self.label(id), None);
+        let Node { named, at, .. } = &self.nodes[id.index()];
+        let (name, at) = (named.as_ref().expect("the type has been declared").name.clone(), *at);
         self.check_identifier("type name", name.short(), at)?;
         self.check_namespace(&name, at)?;
+        // This also makes the full name, so that using the type later allocates nothing.
         if TypeId::primitive(name.full()).is_some() {
             return Err(at.fault(format!("a type cannot be named after the primitive `{name}`")));
         }
-        let aliases = definition.aliases.iter();
-        let aliases = aliases.map(|alias| self.qualify(alias, name.namespace(), at));
-        let aliases = aliases.collect::<Result<IndexSet<_>, _>>()?.into_iter().collect();
+        let mut aliases = IndexSet::with_capacity(definition.aliases.len());
+        for alias in definition.aliases {
+            aliases.insert(qualify(&alias, name.shared_namespace(), at)?);
+        }
+        let mut aliases = Vec::from_iter(aliases);
+        aliases.shrink_to_fit();
         let shape = match definition.body {
             Body::Record { fields, is_error } => self.record(fields, is_error)?,
             Body::Enum { symbols, default } => self.enumeration(symbols, default, at)?,
@@ -65,7 +64,8 @@ impl Builder {
                 field.aliases = IndexSet::<_>::from_iter(field.aliases).into_iter().collect();
             }
             // Java reads a number out of a string here, and prints the number.
-            if let Shape::Float | Shape::Double = self.nodes[field.ty.index()].shape
+            if let Some(Node { shape: Shape::Float | Shape::Double, .. }) =
+                self.nodes.get(field.ty.index())
                 && let Some(default) = field.default.as_deref_mut()
                 && let Some(number) = default.as_str().and_then(|text| text.parse::<f64>().ok())
                 && number.is_finite()

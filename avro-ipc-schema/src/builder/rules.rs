@@ -4,11 +4,11 @@ use super::Builder;
 use crate::Name;
 use crate::error::{Fault, Span, quote};
 use crate::json::Object;
+use crate::model::Namespace;
 
-/// A namespace is written once and copied into many names, so both their length and their sum are
-/// bounded.
+/// A namespace is written once, but each type in it holds its whole name. This limit keeps that copy within
+/// [`Protocol::MAX_EXPANSION`](crate::Protocol::MAX_EXPANSION) times the shortest definition.
 const MAX_NAME: usize = 1024;
-const MAX_NAME_BYTES: usize = 64 << 20;
 
 /// Something that can have properties.
 #[derive(Clone, Copy)]
@@ -90,22 +90,13 @@ impl Builder {
         self.warn(at.fault(cause + ", and most Avro libraries refuse it"));
         Ok(())
     }
+}
 
-    /// Makes a full name, within the limits on their size.
-    pub(crate) fn qualify(
-        &mut self,
-        name: &str,
-        namespace: Option<&str>,
-        at: Span,
-    ) -> Result<Name, Fault> {
-        let name = Name::new(name, namespace);
-        self.name_bytes += name.full().len();
-        if name.full().len() > MAX_NAME {
-            Err(at.fault(format!("a full name is longer than the limit of {MAX_NAME} bytes")))
-        } else if self.name_bytes > MAX_NAME_BYTES {
-            Err(at.fault(format!("the full names pass the limit of {MAX_NAME_BYTES} bytes in all")))
-        } else {
-            Ok(name)
-        }
+/// Makes a full name, within the limit on its size.
+pub(crate) fn qualify(name: &str, namespace: Option<&Namespace>, at: Span) -> Result<Name, Fault> {
+    let name = Name::new(name, namespace);
+    if name.full_len() > MAX_NAME {
+        return Err(at.fault(format!("a full name is longer than the limit of {MAX_NAME} bytes")));
     }
+    Ok(name)
 }

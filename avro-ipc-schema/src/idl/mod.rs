@@ -9,7 +9,7 @@ use tokens::Annotations;
 use crate::error::Fault;
 use crate::json::{Dialect, Scanner};
 use crate::load::{Declared, Form, Session};
-use crate::{MessageDef, ProtocolDef, TypeId};
+use crate::{MessageDef, ProtocolDef, TypeId, model};
 
 pub(crate) fn parse(session: &mut Session<'_>, text: &str, source: u32) -> Result<Declared, Fault> {
     // Old editors end a file with Ctrl-Z.
@@ -26,18 +26,18 @@ struct Parser<'t, 's, 'l> {
     session: &'s mut Session<'l>,
 }
 
-type Namespace<'a> = Option<&'a str>;
+type Namespace<'a> = Option<&'a model::Namespace>;
 
 impl Parser<'_, '_, '_> {
     fn file(&mut self) -> Result<Declared, Fault> {
         let mut space = None;
         if self.eat_keyword("namespace")? {
-            space = Some(self.identifier("a namespace")?.0);
+            space = model::Namespace::new(&self.identifier("a namespace")?.0);
             self.scanner.expect(b';')?;
         }
         let mut declared = Declared::Nothing;
         if self.eat_keyword("schema")? {
-            declared = Declared::Schema(self.full_type(space.as_deref(), 0)?.id);
+            declared = Declared::Schema(self.full_type(space.as_ref(), 0)?.id);
             self.scanner.expect(b';')?;
         }
         let mut may_be_protocol = space.is_none() && matches!(declared, Declared::Nothing);
@@ -49,7 +49,7 @@ impl Parser<'_, '_, '_> {
                 if may_be_protocol && self.eat_keyword("protocol")? {
                     return Ok(Declared::Protocol(Box::new(self.protocol(head)?)));
                 }
-                if !self.named_type(&mut head, space.as_deref())? {
+                if !self.named_type(&mut head, space.as_ref())? {
                     let first = if may_be_protocol { "`protocol`, `schema`, " } else { "" };
                     let expected = format!("{first}`import`, `record`, `error`, `enum` or `fixed`");
                     return Err(self.scanner.expected(&expected));
@@ -73,8 +73,8 @@ impl Parser<'_, '_, '_> {
                 continue;
             }
             let mut head = self.annotations()?;
-            if !self.named_type(&mut head, name.namespace())? {
-                messages.push(self.message(head, name.namespace())?);
+            if !self.named_type(&mut head, name.shared_namespace())? {
+                messages.push(self.message(head, name.shared_namespace())?);
             }
         }
         let props = head.props()?;

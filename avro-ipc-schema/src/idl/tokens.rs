@@ -3,26 +3,29 @@
 use indexmap::IndexMap;
 
 use super::{Namespace, Parser, doc_comment};
+use crate::builder::qualify;
 use crate::error::{Fault, Span};
-use crate::json::{Located, Object};
-use crate::{DEFAULT_MAX_DEPTH, Name};
+use crate::json::{Object, Outline};
+use crate::{DEFAULT_MAX_DEPTH, Name, model};
 
 /// The documentation comment and the annotations in front of something.
 pub(super) struct Annotations<'t> {
     pub(super) doc: Option<String>,
-    values: IndexMap<String, Located<'t>>,
+    values: IndexMap<String, Outline<'t>>,
 }
 
 impl<'t> Annotations<'t> {
     /// Removes an annotation that has a meaning of its own.
-    pub(super) fn take(&mut self, name: &str) -> Option<Located<'t>> {
+    pub(super) fn take(&mut self, name: &str) -> Option<Outline<'t>> {
         self.values.shift_remove(name)
     }
 
     /// The annotations that are left, as properties.
     pub(super) fn props(&self) -> Result<Object, Fault> {
         let values = self.values.iter();
-        values.map(|(name, value)| Ok((name.clone(), value.to_json(DEFAULT_MAX_DEPTH)?))).collect()
+        values
+            .map(|(name, value)| Ok((name.clone(), value.root().to_json(DEFAULT_MAX_DEPTH)?)))
+            .collect()
     }
 }
 
@@ -66,8 +69,9 @@ impl<'t> Parser<'t, '_, '_> {
     ) -> Result<(Name, Span), Fault> {
         let (name, at) = self.identifier("a name")?;
         let own = head.take("namespace");
-        let own = own.as_ref().map(|own| own.text("@namespace")).transpose()?;
-        Ok((self.session.builder.qualify(&name, own.or(space), at)?, at))
+        let own = own.as_ref().map(|own| own.root().text("@namespace")).transpose()?;
+        let own = own.map(|own| model::Namespace::new(&own));
+        Ok((qualify(&name, own.as_ref().map_or(space, Option::as_ref), at)?, at))
     }
 
     /// Takes the documentation comment that comes right before the next token.

@@ -3,7 +3,7 @@
 use super::{Annotations, Namespace, Parser};
 use crate::builder::Body;
 use crate::error::{Fault, Span};
-use crate::json::Object;
+use crate::json::{Object, Outline};
 use crate::model::Shape;
 use crate::parse::{aliases, order, size, too_deep};
 use crate::{DEFAULT_MAX_DEPTH, FieldDef, Json, Logical, NamedDef, TypeId};
@@ -40,17 +40,17 @@ impl Parser<'_, '_, '_> {
                 Body::Fixed(size)
             }
             _ => Body::Record {
-                fields: self.fields(name.namespace())?,
+                fields: self.fields(name.shared_namespace())?,
                 is_error: keyword == "error",
             },
         };
-        let aliases = aliases(head.take("aliases").as_ref())?;
+        let aliases = aliases(head.take("aliases").as_ref().map(Outline::root))?;
         let definition = NamedDef { body, doc: head.doc.take(), aliases, props: head.props()? };
         self.session.builder.define(id, definition).map(|()| true)
     }
 
     fn whole_number(&mut self) -> Result<usize, Fault> {
-        size(&self.scanner.value(1)?)
+        size(self.scanner.value(1)?.root())
     }
 
     fn enum_body(&mut self) -> Result<Body, Fault> {
@@ -93,11 +93,16 @@ impl Parser<'_, '_, '_> {
         let FieldDef(mut field) = FieldDef::new(name, ty.id);
         field.at = at;
         field.doc = head.doc.take().or(doc);
-        field.order = head.take("order").as_ref().map(order).transpose()?.unwrap_or_default();
-        field.aliases = aliases(head.take("aliases").as_ref())?;
+        field.order = head
+            .take("order")
+            .map(|written| order(written.root()))
+            .transpose()?
+            .unwrap_or_default();
+        field.aliases = aliases(head.take("aliases").as_ref().map(Outline::root))?;
         field.props = Some(Box::new(head.props()?)).filter(|props| !props.is_empty());
         if self.scanner.eat(b'=')? {
-            let default = self.scanner.value(DEFAULT_MAX_DEPTH)?.to_json(DEFAULT_MAX_DEPTH)?;
+            let default =
+                self.scanner.value(DEFAULT_MAX_DEPTH)?.root().to_json(DEFAULT_MAX_DEPTH)?;
             if let Some(inner) = ty.optional.filter(|_| default != Json::Null) {
                 field.ty = self.session.builder.add(Shape::Union([inner, TypeId::NULL].into()), at);
             }

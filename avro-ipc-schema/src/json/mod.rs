@@ -8,7 +8,7 @@ mod read;
 mod scan;
 
 pub(crate) use print::Quoted;
-pub(crate) use read::{Located, Value};
+pub(crate) use read::{Located, Members, Outline, Value};
 pub(crate) use scan::{Dialect, Scanner};
 
 use crate::{DEFAULT_MAX_DEPTH, ParseError};
@@ -56,7 +56,7 @@ impl Json {
         let mut scanner = Scanner::new(text, 0, Dialect::Json);
         let json = scanner.value(max_depth).and_then(|value| {
             scanner.expect_end()?;
-            value.to_json(max_depth)
+            value.root().to_json(max_depth)
         });
         json.map_err(|fault| fault.locate(text))
     }

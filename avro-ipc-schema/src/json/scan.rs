@@ -37,6 +37,11 @@ impl<'a> Scanner<'a> {
         Self { text, offset, source, dialect, doc_comments: Vec::new() }
     }
 
+    /// Another cursor in the same text.
+    pub(super) fn starting_at(&self, offset: usize) -> Self {
+        Self { offset, doc_comments: Vec::new(), ..*self }
+    }
+
     pub(crate) fn rest(&self) -> &'a str {
         &self.text[self.offset..]
     }

@@ -1,6 +1,6 @@
 //! Adds up the memory that the model holds.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
@@ -20,6 +20,7 @@ impl Protocol {
             &*self.0;
         heap::arc(size_of::<ProtocolParts>())
             + name.heap_size()
+            + name.shared_namespace().map_or(0, HeapSize::heap_size)
             + doc.heap_size()
             + props.heap_size()
             + arena.heap_size()
@@ -104,15 +105,16 @@ impl HeapSize for Json {
     }
 }
 
-impl HeapSize for Name {
-    fn heap_size(&self) -> usize {
-        heap::block(self.full().len())
-    }
-}
-
 impl HeapSize for Arena {
     fn heap_size(&self) -> usize {
-        heap::arc(size_of::<Self>()) + self.nodes.heap_size()
+        let named = self.nodes.iter().filter_map(|node| node.named.as_deref());
+        let names = named.flat_map(|named| named.aliases.iter().chain([&named.name]));
+        let mut seen = HashSet::new();
+        let namespaces = names.filter_map(Name::shared_namespace);
+        let distinct = namespaces.filter(|namespace| seen.insert(namespace.address()));
+        heap::arc(size_of::<Self>())
+            + self.nodes.heap_size()
+            + distinct.map(HeapSize::heap_size).sum::<usize>()
     }
 }
 

@@ -11,6 +11,7 @@ mod views;
 
 pub use logical::Logical;
 pub use name::Name;
+pub(crate) use name::{NameKey, Namespace};
 pub(crate) use node::{Arena, EnumNode, FieldNode, Named, Node, RecordNode, Shape};
 pub use node::{Order, TypeId};
 pub(crate) use node::{PRIMITIVES, props_or_empty, visit_children_first};

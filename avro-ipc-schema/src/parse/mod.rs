@@ -7,7 +7,7 @@ pub(crate) use types::{aliases, order, size, too_deep};
 
 use crate::builder::Finished;
 use crate::error::Fault;
-use crate::json::{Dialect, Located, Scanner};
+use crate::json::{Dialect, Outline, Scanner};
 use crate::{Builder, ParseError, Protocol, ProtocolDef, Schema, TypeId};
 
 pub(crate) fn schema(
@@ -33,7 +33,7 @@ pub(crate) fn protocol(text: &str, max_depth: usize) -> Result<Protocol, ParseEr
 
 /// A text that is known to be JSON.
 pub(crate) struct JsonText<'a> {
-    root: Located<'a>,
+    outline: Outline<'a>,
     trailing: Option<Fault>,
     max_depth: usize,
 }
@@ -42,26 +42,28 @@ impl<'a> JsonText<'a> {
     pub(crate) fn read(text: &'a str, source: u32, max_depth: usize) -> Result<Self, Fault> {
         let mut scanner = Scanner::new(text, source, Dialect::Json);
         // One level of types takes up to four of JSON, and the innermost may have a deep default.
-        let root = scanner.value_within(max_depth.saturating_mul(5).saturating_add(8), |at| {
-            too_deep(at, max_depth)
-        })?;
-        Ok(Self { root, trailing: scanner.expect_end().err(), max_depth })
+        let outline = scanner
+            .value_within(max_depth.saturating_mul(5).saturating_add(8), |at| {
+                too_deep(at, max_depth)
+            })?;
+        Ok(Self { outline, trailing: scanner.expect_end().err(), max_depth })
     }
 
     pub(crate) fn is_protocol(&self) -> bool {
-        self.root.get("protocol").is_some() && self.root.get("type").is_none()
+        self.outline.root().get("protocol").is_some() && self.outline.root().get("type").is_none()
     }
 
     pub(crate) fn schema(self, builder: &mut Builder) -> Result<TypeId, Fault> {
         if self.is_protocol() {
-            return Err(self.root.at.fault("expected a schema, found a protocol"));
+            return Err(self.outline.root().at.fault("expected a schema, found a protocol"));
         }
         self.trailing.map_or(Ok(()), Err)?;
-        Reader { builder, max_depth: self.max_depth }.ty(&self.root, None, 0)
+        Reader { builder, max_depth: self.max_depth }.ty(self.outline.root(), None)
     }
 
     pub(crate) fn protocol(self, builder: &mut Builder) -> Result<ProtocolDef, Fault> {
-        let protocol = Reader { builder, max_depth: self.max_depth }.protocol(&self.root)?;
+        let protocol =
+            Reader { builder, max_depth: self.max_depth }.protocol(self.outline.root())?;
         if let Some(junk) = self.trailing {
             builder.warn(junk.at.fault("the text after the protocol is ignored"));
         }

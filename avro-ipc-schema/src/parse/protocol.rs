@@ -3,22 +3,21 @@
 use indexmap::IndexMap;
 
 use super::Reader;
+use super::types::Namespace;
 use crate::builder::Owner;
 use crate::error::Fault;
 use crate::json::{Located, Value};
 use crate::{MessageDef, ProtocolDef, TypeId};
 
 impl Reader<'_> {
-    pub(super) fn protocol(&mut self, json: &Located<'_>) -> Result<ProtocolDef, Fault> {
+    pub(super) fn protocol(&mut self, json: Located<'_>) -> Result<ProtocolDef, Fault> {
         let (name, at) = self.name(json, "protocol", "a protocol", None)?;
-        self.list(json.optional("types"), "\"types\"", name.namespace())?;
+        self.list(json.optional("types"), "\"types\"", name.shared_namespace())?;
 
         let mut messages = Vec::new();
         if let Some(written) = json.optional("messages") {
             // Some files write no messages as `[]`.
-            if !matches!(&written.value, Value::Object(_))
-                && !written.items("").is_ok_and(<[_]>::is_empty)
-            {
+            if !written.is_object() && !written.is_empty_array() {
                 return Err(written.at.fault("\"messages\" must be an object, keyed by name"));
             }
             let mut by_name = IndexMap::new();
@@ -27,8 +26,9 @@ impl Reader<'_> {
                     self.builder.warn(lost.at.fault("a later message of this name replaces it"));
                 }
             }
+            messages.reserve_exact(by_name.len());
             for (key, message) in by_name {
-                messages.push(self.message(key, message, name.namespace())?);
+                messages.push(self.message(&key, message, name.shared_namespace())?);
             }
         }
         let (doc, props) = (self.doc(json), self.props(json, Owner::Protocol)?);
@@ -38,19 +38,19 @@ impl Reader<'_> {
     fn message(
         &mut self,
         name: &str,
-        json: &Located<'_>,
-        space: Option<&str>,
+        json: Located<'_>,
+        space: Namespace<'_>,
     ) -> Result<MessageDef, Fault> {
         let request = json.required("request", "a message")?.items("\"request\"")?;
-        let parameters = self.fields(request, space, 0)?;
-        let one_way = match json.optional("one-way") {
+        let parameters = self.parameters(request, space)?;
+        let one_way = match json.optional("one-way").map(|written| (written.value(), written.at)) {
             None => false,
-            Some(Located { value: Value::Bool(one_way), .. }) => *one_way,
-            Some(other) => return Err(other.at.fault("\"one-way\" must be true or false")),
+            Some((Value::Bool(one_way), _)) => one_way,
+            Some((_, at)) => return Err(at.fault("\"one-way\" must be true or false")),
         };
         let response = match json.required("response", "a message") {
             Err(_) if one_way => TypeId::NULL,
-            response => self.ty(response?, space, 0)?,
+            response => self.ty(response?, space)?,
         };
         Ok(MessageDef {
             name: name.to_owned(),
@@ -66,11 +66,13 @@ impl Reader<'_> {
 
     fn list(
         &mut self,
-        json: Option<&Located<'_>>,
+        json: Option<Located<'_>>,
         what: &str,
-        space: Option<&str>,
+        space: Namespace<'_>,
     ) -> Result<Vec<TypeId>, Fault> {
-        let types = json.map_or(Ok(&[][..]), |json| json.items(what))?;
-        types.iter().map(|ty| self.ty(ty, space, 0)).collect()
+        let Some(json) = json else { return Ok(Vec::new()) };
+        // An empty union adds nothing to such a list, and its node would be out of proportion to its text.
+        let types = json.items(what)?.filter(|ty| !ty.is_empty_array());
+        types.map(|ty| self.ty(ty, space)).collect()
     }
 }

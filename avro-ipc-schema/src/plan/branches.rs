@@ -5,13 +5,13 @@ use std::mem::{Discriminant, discriminant};
 
 use super::budget::{Budget, Side};
 use crate::model::Shape;
-use crate::{Kind, Type, TypeId};
+use crate::{Kind, Name, Type, TypeId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key<'a> {
     Unnamed(&'static str),
-    FullName(Discriminant<Shape>, &'a str),
-    Alias(Discriminant<Shape>, &'a str),
+    FullName(Discriminant<Shape>, &'a Name),
+    Alias(Discriminant<Shape>, &'a Name),
     ShortName(Discriminant<Shape>, &'a str),
 }
 
@@ -45,8 +45,8 @@ impl<'a> Branches<'a> {
         let find = |key| self.positions.get(&(reader.id(), key)).copied();
         let shape = discriminant(&writer.node().shape);
         let position = match writer.name() {
-            Some(name) => find(Key::FullName(shape, name.full()))
-                .or_else(|| find(Key::Alias(shape, name.full())))
+            Some(name) => find(Key::FullName(shape, name))
+                .or_else(|| find(Key::Alias(shape, name)))
                 .or_else(|| find(Key::ShortName(shape, name.short()))),
             None => find(Key::Unnamed(writer.keyword())).or_else(|| {
                 promotions(writer).iter().filter_map(|wider| find(Key::Unnamed(wider))).min()
@@ -59,9 +59,9 @@ impl<'a> Branches<'a> {
         let mut add = |key| _ = self.positions.entry((union, key)).or_insert(position);
         let Some(name) = branch.name() else { return add(Key::Unnamed(branch.keyword())) };
         let shape = discriminant(&branch.node().shape);
-        add(Key::FullName(shape, name.full()));
+        add(Key::FullName(shape, name));
         add(Key::ShortName(shape, name.short()));
-        branch.aliases().iter().for_each(|alias| add(Key::Alias(shape, alias.full())));
+        branch.aliases().iter().for_each(|alias| add(Key::Alias(shape, alias)));
     }
 }
 

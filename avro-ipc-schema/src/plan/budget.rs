@@ -42,9 +42,11 @@ impl Budget {
 
 /// The names that pairing `ty` has to look at, with long ones counting for more.
 fn weight(ty: Type<'_>) -> usize {
-    let of_name = |name: &str| 1 + name.len() / 64;
+    let of_len = |len: usize| 1 + len / 64;
+    let of_name = |name: &str| of_len(name.len());
     let of_type = |ty: Type<'_>| {
-        of_name(ty.label()) + ty.aliases().iter().map(|alias| of_name(alias.full())).sum::<usize>()
+        of_name(ty.label())
+            + ty.aliases().iter().map(|alias| of_len(alias.full_len())).sum::<usize>()
     };
     match ty.kind() {
         Kind::Record(record) => {

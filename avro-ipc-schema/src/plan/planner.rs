@@ -8,6 +8,7 @@ use super::budget::{Budget, Side};
 use super::skips::Skips;
 use super::{Action, DefaultEncoder, Mismatch, Skip, StepId};
 use crate::error::quote;
+use crate::model::NameKey;
 use crate::{Enum, Kind, Logical, Name, Type, TypeId, Union};
 
 /// One pair of types and how to resolve it.
@@ -129,7 +130,7 @@ impl<'a> Planner<'a> {
         let width = writer.branches().len();
         let mut steps = Vec::with_capacity(width);
         let mut in_place = Vec::new();
-        let names: HashSet<_> = writer.branches().filter_map(Type::name).map(Name::full).collect();
+        let names: HashSet<_> = writer.branches().filter_map(Type::name).map(Name::key).collect();
         for (position, branch) in writer.branches().enumerate() {
             let chosen = if self.takes_a_siblings_place(branch, reader, &names) {
                 Err(cannot_read(branch, reader, ": the writer has two types of that short name"))
@@ -161,11 +162,11 @@ impl<'a> Planner<'a> {
         &mut self,
         writer: Type<'a>,
         reader: Type<'a>,
-        siblings: &HashSet<&str>,
+        siblings: &HashSet<NameKey<'_>>,
     ) -> bool {
         let Some(name) = writer.name() else { return false };
         self.branches.choose(writer, reader, &mut self.budget).is_some_and(|(_, chosen)| {
-            chosen.name().is_some_and(|other| other != name && siblings.contains(other.full()))
+            chosen.name().is_some_and(|other| other != name && siblings.contains(&other.key()))
                 && !chosen.aliases().contains(name)
         })
     }

@@ -100,8 +100,7 @@ impl<'a> Printer<'a> {
         if name.namespace() == space && self.style == Style::Java && !is_keyword {
             self.write(Quoted(short));
         } else if name.namespace().is_none()
-            && space.is_some()
-            && self.known.contains(Name::new(short, space).full())
+            && space.is_some_and(|space| self.known.contains(&*format!("{space}.{short}")))
         {
             // The bare name would be read back as the other type.
             self.write(Quoted(&format!(".{short}")));

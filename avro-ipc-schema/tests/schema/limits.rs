@@ -1,13 +1,14 @@
 //! Input that is built to exhaust the stack, the memory or the time.
 
 use avro_ipc_schema::compatibility::{Mode, check_schemas};
-use avro_ipc_schema::plan::Action;
+use avro_ipc_schema::plan::{Action, FieldStep, Skip};
 use avro_ipc_schema::{Builder, Json, Loader, Plan, Protocol, Schema};
 
 use crate::{assert_says, json, protocol, record, schema};
 
+/// Three quarters of 1 MiB, since a runtime uses some too.
 fn on_a_small_stack(test: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(768 << 10).spawn(test).unwrap().join().unwrap();
 }
 
 /// A protocol of `types`, whose one message returns `R0`.
@@ -46,6 +47,7 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
             let deepest = Schema::parse(&text(256)).unwrap();
             let reread = Schema::parse(&deepest.to_string()).unwrap();
             assert!(Plan::new(&deepest, &reread).is_same());
+            assert_eq!(deepest.heap_size(), reread.heap_size());
             let mut builder = Builder::new();
             let copies = [builder.import(deepest.root()), builder.import(reread.root())];
             assert_eq!(builder.finish(copies[1]).unwrap(), deepest);
@@ -53,15 +55,19 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
             assert_says(Schema::parse_with_depth(&text(9), 8).unwrap_err(), "limit of 8");
         }
 
-        let idl =
-            |depth| format!("schema {}int{};", "union{null,map<".repeat(depth), ">}".repeat(depth));
-        assert!(Loader::new().parse_idl(&idl(256)).is_ok());
-        assert_says(Loader::new().parse_idl(&idl(257)).unwrap_err(), "limit of 256");
-        let unions = "schema ".to_owned() + &"union{".repeat(100_000);
-        assert_says(Loader::new().parse_idl(&unions).unwrap_err(), "another union");
         assert_says(Json::parse(&"[".repeat(1 << 20)).unwrap_err(), "limit of 256");
         assert_says(Protocol::parse(&"[".repeat(1 << 20)).unwrap_err(), "limit of 256");
     });
+}
+
+#[test]
+fn the_idl_nests_up_to_the_limit_too() {
+    let idl =
+        |depth| format!("schema {}int{};", "union{null,map<".repeat(depth), ">}".repeat(depth));
+    assert!(Loader::new().parse_idl(&idl(256)).is_ok());
+    assert_says(Loader::new().parse_idl(&idl(257)).unwrap_err(), "limit of 256");
+    let unions = "schema ".to_owned() + &"union{".repeat(100_000);
+    assert_says(Loader::new().parse_idl(&unions).unwrap_err(), "another union");
 }
 
 #[test]
@@ -79,7 +85,7 @@ fn a_long_chain_of_references_needs_no_stack() {
         assert!(Plan::new(response(&ints), response(&reread)).is_same());
         assert_eq!(response(&ints).root().named_types().len(), LENGTH);
         assert_eq!(response(&ints).canonical_form().matches("record").count(), LENGTH);
-        assert!(Plan::new(response(&ints), &schema(&record("R0", ""))).size() > LENGTH);
+        assert!(Plan::new(response(&ints), &schema(&record("R0", ""))).size() < 1000);
 
         let report = check_schemas(response(&ints), &[response(&strings).clone()], Mode::Backward);
         assert_eq!(report.breaks()[0].path(), format!("...{}", ["a"; 32].join(".")));
@@ -129,12 +135,28 @@ fn wide_unions_and_records_are_matched_within_the_budget() {
 }
 
 #[test]
-fn a_namespace_cannot_multiply_the_size_of_a_text() {
+fn a_full_name_has_a_limit() {
     let fixed = |length, aliases| {
         let (space, aliases) = ("n".repeat(length), vec!["'a'"; aliases].join(","));
         json(&format!("{{'type':'fixed','name':'{space}.F','size':1,'aliases':[{aliases}]}}"))
     };
     assert!(Schema::parse(&fixed(1022, 1)).is_ok());
     assert_says(Schema::parse(&fixed(1023, 1)).unwrap_err(), "limit of 1024 bytes");
-    assert_says(Schema::parse(&fixed(1000, 100_000)).unwrap_err(), "bytes in all");
+}
+
+#[test]
+fn records_that_only_wrap_another_value_take_no_steps_to_skip() {
+    let wrapped = (0..250).fold("'int'".to_owned(), |inner, level| {
+        record(
+            &format!("W{level}"),
+            &format!("{{'name':'n','type':'null'}},{{'name':'a','type':{inner}}}"),
+        )
+    });
+    let writer =
+        record("R", &format!("{{'name':'a','type':{{'type':'array','items':{wrapped}}}}}"));
+    let plan = Plan::new(&schema(&writer), &schema(&record("R", "")));
+    let Action::Record { fields, .. } = plan.root().action() else { panic!("no record") };
+    let [FieldStep::Skip(field)] = **fields else { panic!("{fields:?}") };
+    let Skip::Array(items) = *plan.root().skip(field) else { panic!("no array") };
+    assert_eq!(*plan.root().skip(items), Skip::Varint);
 }

@@ -1,11 +1,13 @@
 //! Tests of the public interface.
 
+mod allocator;
 mod builder;
 mod compatibility;
 mod corpus;
 mod idl;
 mod json;
 mod limits;
+mod memory;
 mod parse;
 mod plan;
 mod print;
