@@ -3,7 +3,7 @@
 use avro_ipc_schema::plan::Action;
 use avro_ipc_schema::{Builder, Plan, Schema, Step, TypeId};
 
-use super::{DataError, DecodeLimits, Decoder, Encoder, wrong_plan};
+use super::{DataError, DecodeLimits, Decoder, Encoder, stack, wrong_plan};
 
 /// A Rust type with an Avro schema. Derive it, or generate the type from a schema.
 ///
@@ -146,6 +146,9 @@ impl Decoder<'_> {
     #[doc(hidden)]
     #[inline]
     pub fn read_by<T: Avro>(&mut self, step: Option<Step<'_>>) -> Result<T, DataError> {
+        if const { stack::is_large::<T>() } && stack::is_short_for::<T>() {
+            return stack::grow::<T, _>(|| self.read_by(step));
+        }
         match step {
             None => T::decode(self),
             Some(step) => T::resolve(self, step),
@@ -172,7 +175,7 @@ pub fn to_vec<T: Avro>(value: &T) -> Result<Vec<u8>, DataError> {
 /// # Errors
 /// If `bytes` is not exactly one value, or exceeds a limit.
 pub fn from_slice<T: Avro>(bytes: &[u8]) -> Result<T, DataError> {
-    read_whole(bytes, T::decode)
+    read_whole(bytes, |input| input.read_by(None))
 }
 
 pub(crate) fn write_whole(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use avro_ipc_schema::plan::Action;
 use avro_ipc_schema::{Builder, Step, TypeId, heap};
 
-use super::{Avro, DataError, Decoder, Encoder, Map, wrong_plan};
+use super::{Avro, DataError, Decoder, Encoder, Map, stack, wrong_plan};
 
 /// The step for the items of an array, or `None` if they need none.
 #[inline]
@@ -185,8 +185,9 @@ impl<T: Avro> Avro for Option<T> {
     }
 
     fn describe(builder: &mut Builder) -> TypeId {
+        const { option_branches::<T>() };
         let inner = T::describe(builder);
-        let others = branches_of::<T>(builder, inner, option_branches::<T>() - 1);
+        let others = branches_of::<T>(builder, inner, T::BRANCHES.is_some());
         builder.union([TypeId::NULL].into_iter().chain(others))
     }
 
@@ -228,16 +229,16 @@ impl<T: Avro> Avro for Option<T> {
     }
 }
 
-/// What `T`, described as `ty`, adds to a union around it, which has room for `count` branches.
-pub(crate) fn branches_of<T>(builder: &Builder, ty: TypeId, count: usize) -> Vec<TypeId> {
-    let branches = builder.branches(ty).map_or_else(|| vec![ty], <[TypeId]>::to_vec);
-    // Such a type would write its own index after the option's, which no peer could read.
+/// What `T`, described as `ty`, adds to a union around it. Only a type that `lists_branches` can be a union itself.
+pub(crate) fn branches_of<T>(builder: &Builder, ty: TypeId, lists_branches: bool) -> Vec<TypeId> {
+    let Some(branches) = builder.branches(ty) else { return vec![ty] };
+    // Any other would write its own index after the option's, which no peer could read.
     assert!(
-        branches.len() <= count,
+        lists_branches,
         "`{}` is a union with a hand-written `Avro`, so it cannot be in an `Option`: derive it",
         std::any::type_name::<T>()
     );
-    branches
+    branches.to_vec()
 }
 
 const fn option_branches<T: Avro>() -> usize {
@@ -252,9 +253,25 @@ const fn option_branches<T: Avro>() -> usize {
 }
 
 #[inline]
-fn count_pointee<T>(input: &mut Decoder<'_>, allocation: usize) -> Result<(), DataError> {
+fn read_pointee<T, P: From<T>>(
+    input: &mut Decoder<'_>,
+    allocation: usize,
+    read: impl FnOnce(&mut Decoder<'_>) -> Result<T, DataError>,
+) -> Result<P, DataError> {
+    if stack::is_short_for::<T>() {
+        return stack::grow::<T, _>(|| read_pointee(input, allocation, read));
+    }
     input.count_expansion::<T>(1)?;
-    input.charge(allocation)
+    input.charge(allocation)?;
+    read(input).map(P::from)
+}
+
+#[inline]
+fn write_pointee(
+    out: &mut Encoder,
+    write: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
+) -> Result<(), DataError> {
+    if stack::is_short_for::<()>() { stack::grow::<(), _>(|| write(out)) } else { write(out) }
 }
 
 macro_rules! pointer {
@@ -273,22 +290,20 @@ macro_rules! pointer {
 
             #[inline]
             fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-                T::encode(self, out)
+                write_pointee(out, |out| T::encode(self, out))
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-                count_pointee::<T>(input, $size(size_of::<T>()))?;
-                T::decode(input).map(Self::new)
+                read_pointee(input, $size(size_of::<T>()), T::decode)
             }
 
             fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
-                count_pointee::<T>(input, $size(size_of::<T>()))?;
-                T::resolve(input, step).map(Self::new)
+                read_pointee(input, $size(size_of::<T>()), |input| T::resolve(input, step))
             }
 
             #[inline]
             fn encode_branch(&self, out: &mut Encoder, first: usize) -> Result<(), DataError> {
-                T::encode_branch(self, out, first)
+                write_pointee(out, |out| T::encode_branch(self, out, first))
             }
 
             fn read_branch(
@@ -296,8 +311,9 @@ macro_rules! pointer {
                 index: usize,
                 step: Option<Step<'_>>,
             ) -> Result<Self, DataError> {
-                count_pointee::<T>(input, $size(size_of::<T>()))?;
-                T::read_branch(input, index, step).map(Self::new)
+                read_pointee(input, $size(size_of::<T>()), |input| {
+                    T::read_branch(input, index, step)
+                })
             }
         }
     };

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::limits::{Budget, Depth};
 use super::memory::{Memory, Meter};
-use super::{DataError, DecodeLimits, MemoryMeter, SHARE_FROM, varint};
+use super::{DataError, DecodeLimits, MemoryMeter, SHARE_FROM, stack, varint};
 
 /// A cursor over encoded values.
 ///
@@ -269,6 +269,9 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut append: impl FnMut(&mut Self, &mut Vec<T>) -> Result<(), DataError>,
     ) -> Result<Vec<T>, DataError> {
+        if stack::is_short_for::<T>() {
+            return stack::grow::<T, _>(|| self.array_by(append));
+        }
         let mut items = Vec::new();
         self.blocks(|input, count| {
             // Only items of zero width can outnumber the bytes. All items have one type, so if the first takes no
@@ -337,6 +340,9 @@ impl<'a> Decoder<'a> {
         mut read: impl FnMut(&mut Self) -> Result<V, DataError>,
         mut insert: impl FnMut(&mut M, &'a str, V),
     ) -> Result<M, DataError> {
+        if stack::is_short_for::<V>() {
+            return stack::grow::<V, _>(|| self.map_by(make_room, read, insert));
+        }
         let mut map = M::default();
         self.blocks(|input, count| {
             if count > input.remaining() {

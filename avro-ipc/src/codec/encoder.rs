@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::limits::Depth;
-use super::{DataError, SHARE_FROM, varint};
+use super::{DataError, SHARE_FROM, stack, varint};
 
 /// A growing buffer of encoded values.
 ///
@@ -184,6 +184,9 @@ impl Encoder {
         items: impl ExactSizeIterator<Item = T>,
         mut write: impl FnMut(T, &mut Self) -> Result<(), DataError>,
     ) -> Result<(), DataError> {
+        if stack::is_short_for::<()>() {
+            return stack::grow::<(), _>(|| self.block(items, write));
+        }
         self.enter()?;
         if items.len() > 0 {
             self.count(items.len());

@@ -1,4 +1,4 @@
-//! The bounds that keep memory, work and stack proportional to the input.
+//! The bounds that keep memory and work proportional to the input.
 
 use super::{DataError, DataErrorKind};
 
@@ -9,8 +9,9 @@ const DEFAULT_MAX_DEPTH: usize = 256;
 pub struct DecodeLimits {
     /// How deep records, arrays and maps may nest. The default is 256.
     ///
-    /// Each level is also allowed 6 KiB of stack on average, so the default is safe on a 2 MiB stack however wide
-    /// the records are. Raise the stack size together with this limit.
+    /// A value within the default is safe on a 1 MiB stack however wide its records are, because decoding and encoding
+    /// move to a stack of their own when they need more. Dropping a value does not, so raise the stack size together
+    /// with this limit.
     pub max_depth: usize,
     /// How many array items of zero width, such as `null`, the input may hold. The default is 100,000.
     ///
@@ -30,28 +31,23 @@ impl Default for DecodeLimits {
     }
 }
 
-/// Counts nesting, and watches the stack once the nesting is deep: one level of a wide record takes a large frame.
+/// Counts nesting.
 #[derive(Clone, Debug)]
 pub(super) struct Depth {
     current: usize,
     max: usize,
-    unchecked: usize,
-    stack_mark: usize,
 }
 
 impl Depth {
-    const UNCHECKED_LEVELS: usize = 6;
-    const STACK_PER_LEVEL: usize = 6 * 1024;
-
     #[inline]
     pub(super) fn new(max: usize) -> Self {
-        Self { current: 0, max, unchecked: max.min(Self::UNCHECKED_LEVELS), stack_mark: 0 }
+        Self { current: 0, max }
     }
 
     #[inline]
     pub(super) fn enter(&mut self) -> Result<(), DataError> {
         self.current += 1;
-        if self.current > self.unchecked { self.check() } else { Ok(()) }
+        if self.current > self.max { Err(self.exceeded()) } else { Ok(()) }
     }
 
     #[inline]
@@ -66,30 +62,9 @@ impl Depth {
 
     #[cold]
     #[inline(never)]
-    fn check(&mut self) -> Result<(), DataError> {
-        let marker = 0u8;
-        let here = std::ptr::from_ref(&marker).addr();
-        if self.current == self.unchecked + 1 {
-            self.stack_mark = here;
-        }
-        let stack = self.max.max(DEFAULT_MAX_DEPTH).saturating_mul(Self::STACK_PER_LEVEL);
-        if self.current > self.max || here.abs_diff(self.stack_mark) > stack {
-            return Err(self.exceeded());
-        }
-        Ok(())
-    }
-
-    #[cold]
-    #[inline(never)]
     fn exceeded(&self) -> DataError {
-        let Self { current, max, .. } = *self;
-        let cause = if current > max {
-            format!("the value nests deeper than the limit of {max} (Limits::max_depth)")
-        } else {
-            format!(
-                "{current} levels of nesting take the stack allowed for the limit of {max} (Limits::max_depth)"
-            )
-        };
+        let max = self.max;
+        let cause = format!("the value nests deeper than the limit of {max} (Limits::max_depth)");
         DataError::new(DataErrorKind::Limit, cause)
     }
 }

@@ -18,6 +18,7 @@ mod map;
 mod memory;
 mod resolve;
 mod scalars;
+pub(crate) mod stack;
 mod varint;
 
 #[doc(hidden)]

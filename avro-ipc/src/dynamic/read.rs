@@ -6,7 +6,7 @@
 
 use super::annotated::needs_its_name;
 use super::{Record, Symbol, Value};
-use crate::codec::{DataError, Decoder, decode_map, wrong_plan};
+use crate::codec::{DataError, Decoder, decode_map, stack, wrong_plan};
 use crate::schema::plan::{Action, FieldDefault, FieldStep};
 use crate::schema::{self, Kind, Logical, Plan, Schema, Step, Type, Union};
 
@@ -201,6 +201,9 @@ fn read_record(
     definition: schema::Record<'_>,
     slot: &mut Value,
 ) -> Filled {
+    if stack::is_short_for::<Value>() {
+        return stack::grow::<Value, _>(|| read_record(input, ty, definition, slot));
+    }
     input.enter()?;
     let mut values = empty_slots(input, definition, 0)?;
     for (field, slot) in definition.fields().zip(&mut values) {
@@ -275,6 +278,9 @@ fn resolve_record(
     defaults: &[FieldDefault],
     slot: &mut Value,
 ) -> Filled {
+    if stack::is_short_for::<Value>() {
+        return stack::grow::<Value, _>(|| resolve_record(input, ty, step, fields, defaults, slot));
+    }
     input.enter()?;
     let definition = ty.as_record().ok_or_else(wrong_plan)?;
     let mut values = empty_slots(input, definition, defaults.len())?;

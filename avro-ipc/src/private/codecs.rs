@@ -26,6 +26,9 @@ pub trait Codec {
     /// The branches that it adds to a union around it: one, unless it is a union itself.
     const BRANCH_COUNT: usize = 1;
 
+    /// Whether it is a union that can add its branches to another.
+    const LISTS_BRANCHES: bool = false;
+
     /// See [`Avro::ENCODED_AS_ZEROS`].
     const ENCODED_AS_ZEROS: Option<Self::Value> = None;
 
@@ -111,6 +114,7 @@ impl<T: Avro> Codec for T {
         Some(count) => count,
         None => 1,
     };
+    const LISTS_BRANCHES: bool = T::BRANCHES.is_some();
     const ENCODED_AS_ZEROS: Option<T> = <T as Avro>::ENCODED_AS_ZEROS;
 
     fn describe(builder: &mut Builder) -> TypeId {
@@ -158,7 +162,7 @@ impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
 
     fn describe(builder: &mut Builder) -> TypeId {
         let inner = C::describe(builder);
-        let mut branches = branches_of::<C>(builder, inner, C::BRANCH_COUNT);
+        let mut branches = branches_of::<C>(builder, inner, C::LISTS_BRANCHES);
         branches.insert(Self::NULL, TypeId::NULL);
         builder.union(branches)
     }

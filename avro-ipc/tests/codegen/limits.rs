@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use avro_ipc::codec::{self, DataErrorKind, DecodeLimits, Decoder, Encoder};
+use avro_ipc::dynamic::Value;
+use avro_ipc::schema::{Builder, Plan, Schema, TypeId};
 use avro_ipc::{Avro, Bytes, DataError, Map};
 
-use crate::support::{longs, resolve, round_trip};
+use crate::support::{longs, on_a_small_stack, resolve, round_trip};
 
 #[derive(Avro, Debug, PartialEq)]
 struct Node {
@@ -18,10 +20,6 @@ fn list(nodes: usize) -> Node {
 
 fn list_bytes(nodes: usize) -> Vec<u8> {
     [vec![2; nodes - 1], vec![0]].concat()
-}
-
-fn on_a_small_stack(test: fn()) {
-    std::thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap();
 }
 
 #[track_caller]
@@ -98,16 +96,6 @@ fn the_depth_limit_can_be_set() {
     let mut out = Encoder::new();
     out.set_max_depth(300);
     assert_eq!(list(300).encode(&mut out), Ok(()));
-}
-
-#[test]
-fn records_with_large_frames_cannot_overflow_the_stack() {
-    #[derive(Avro)]
-    struct Wide {
-        next: Option<Box<Wide>>,
-        padding: [u8; 8192],
-    }
-    on_a_small_stack(|| assert_limit(codec::from_slice::<Wide>(&[2; 1000]), "Limits::max_depth"));
 }
 
 #[test]
@@ -255,4 +243,77 @@ fn random_bytes_are_an_error_or_a_value_that_encodes() {
         }
     }
     assert!(accepted > 100);
+}
+
+/// The schema of `leaf` inside 250 records, each of which only wraps the next.
+fn wrapped(leaf: &str) -> String {
+    (0..250).fold(format!("{leaf:?}"), |inner, level| {
+        format!(r#"{{"type": "record", "name": "n{level}.Node", "fields": [{{"name": "next", "type": {inner}}}]}}"#)
+    })
+}
+
+#[test]
+fn skipping_does_not_enter_records_that_only_wrap_a_value() {
+    #[derive(Avro, Debug, PartialEq)]
+    struct Row {
+        id: i32,
+    }
+    let read = |dropped: &str, bytes: &[u8]| {
+        let writer = format!(
+            r#"{{"type": "record", "name": "Row", "fields": [{{"name": "old", "type": {dropped}}}, {{"name": "id", "type": "int"}}]}}"#
+        );
+        let plan = Plan::new(&Schema::parse(&writer).unwrap(), &Row::schema());
+        let limits = DecodeLimits { max_depth: 2, ..DecodeLimits::default() };
+        Decoder::from_slice(bytes, limits).read::<Row>(Some(&plan))
+    };
+    let array = format!(r#"{{"type": "array", "items": {}}}"#, wrapped("int"));
+    assert_eq!(read(&array, &longs(&[3, 1, 1000, 3, 0, 7])), Ok(Row { id: 7 }));
+    let endless =
+        r#"{"type": "record", "name": "Loop", "fields": [{"name": "a", "type": "Loop"}]}"#;
+    assert_limit(read(endless, &[0; 100]), "Limits::max_depth");
+}
+
+#[test]
+fn reading_makes_at_most_16_records_for_each_byte_however_deep_they_nest() {
+    const ITEMS: usize = 1 << 19;
+    let bytes = [longs(&[ITEMS as i64]), vec![0; ITEMS + 1]].concat();
+    let array = |leaf| {
+        Schema::parse(&format!(r#"{{"type": "array", "items": {}}}"#, wrapped(leaf))).unwrap()
+    };
+    let mut input = Decoder::from_slice(&bytes, DecodeLimits::default());
+    assert_limit(Value::read(&mut input, &array("int"), None), "Limits::max_e");
+    assert!(250 * input.position() <= 16 * bytes.len());
+
+    let writer = array("int").to_string().replace(r#""int""#, r#"["null"]"#);
+    let plan = Plan::new(&Schema::parse(&writer).unwrap(), &Vec::<Node>::schema());
+    let mut input = Decoder::from_slice(&bytes, DecodeLimits::default());
+    assert_limit(input.read::<Vec<Node>>(Some(&plan)), "Limits::max_expansion");
+    assert!(250 * input.position() <= 16 * bytes.len());
+}
+
+#[test]
+fn a_hand_written_union_of_one_branch_cannot_be_in_an_option() {
+    struct Only(i32);
+    impl Avro for Only {
+        fn describe(builder: &mut Builder) -> TypeId {
+            builder.union([TypeId::INT])
+        }
+
+        fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
+            out.count(0);
+            self.0.encode(out)
+        }
+
+        fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
+            input.branch(1)?;
+            input.int().map(Self)
+        }
+    }
+    #[derive(Avro, Debug, PartialEq)]
+    enum Derived {
+        Only(i32),
+    }
+    assert_eq!(round_trip(&Some(Derived::Only(7))), [2, 14]);
+    let panic = std::panic::catch_unwind(Option::<Only>::schema).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().contains("cannot be in an `Option`"));
 }

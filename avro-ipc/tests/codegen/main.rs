@@ -11,6 +11,7 @@ mod project;
 mod projects;
 mod resolution;
 mod services;
+mod stack;
 mod support;
 
 #[test]

@@ -41,3 +41,10 @@ pub(crate) fn written(write: impl FnOnce(&mut Encoder)) -> Vec<u8> {
 pub(crate) fn longs(values: &[i64]) -> Vec<u8> {
     written(|out| values.iter().for_each(|&value| out.long(value)))
 }
+
+/// Runs `test` on three quarters of 1 MiB, since a runtime and its layers use some too.
+pub(crate) fn on_a_small_stack(test: impl FnOnce() + Send + 'static) {
+    let thread = std::thread::Builder::new().stack_size(768 << 10);
+    let name = std::thread::current().name().unwrap_or_default().to_owned();
+    thread.name(name).spawn(test).unwrap().join().unwrap();
+}
