@@ -1,14 +1,17 @@
 //! How much memory an allocation takes, with the allocator's own overhead.
 
+const SMALLEST_BLOCK: usize = 32;
+/// The most that [`block`] adds to a size.
+pub const MOST_OVERHEAD: usize = SMALLEST_BLOCK - 1;
+
 /// The memory behind one allocation of `bytes`. Allocators add a header, round up, and have a smallest block.
 #[inline]
 pub fn block(bytes: usize) -> usize {
     const HEADER: usize = 8;
     const ALIGNMENT: usize = 16;
-    const SMALLEST: usize = 32;
     match bytes {
         0 => 0,
-        _ => (bytes.saturating_add(HEADER + ALIGNMENT - 1) & !(ALIGNMENT - 1)).max(SMALLEST),
+        _ => (bytes.saturating_add(HEADER + ALIGNMENT - 1) & !(ALIGNMENT - 1)).max(SMALLEST_BLOCK),
     }
 }
 

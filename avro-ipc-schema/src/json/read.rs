@@ -218,13 +218,18 @@ impl<'a> Located<'a> {
 
     /// The last value under `key`.
     pub(crate) fn get(self, key: &str) -> Option<Located<'a>> {
-        // The first byte rules out most keys without reading them, unless it starts an escape.
-        let is_key = |written: Located<'_>| {
-            let first = written.source()[1];
-            (first == b'\\' || key.bytes().next().is_none_or(|own| own == first))
-                && written.key() == key
-        };
-        self.pairs().filter(|(written, _)| is_key(*written)).last().map(|(_, value)| value)
+        self.pairs().filter(|(written, _)| written.is_key(key)).last().map(|(_, value)| value)
+    }
+
+    /// Compares the text as it is written, unless that differs first at an escape. `key` is a plain word.
+    fn is_key(self, key: &str) -> bool {
+        let written = &self.source()[1..];
+        let common = key.bytes().zip(written).take_while(|(own, other)| own == *other).count();
+        match written[common] {
+            b'"' => common == key.len(),
+            b'\\' => self.key() == key,
+            _ => false,
+        }
     }
 
     /// Like [`get`](Self::get), but `null` counts as absent.

@@ -239,3 +239,10 @@ fn damaged_texts_are_refused_or_print_as_valid_ones() {
     }
     assert!(accepted > 100);
 }
+
+#[test]
+fn an_attribute_is_found_by_its_whole_key_however_that_is_written() {
+    let text = r"{'t':0,'types':0,'type':'map','t\u0079pe':'array','items':'int','items\n':0}";
+    assert_eq!(schema(text).root().keyword(), "array");
+    assert_eq!(Vec::from_iter(schema(text).root().props().keys()), ["t", "types", "items\n"]);
+}

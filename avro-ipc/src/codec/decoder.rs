@@ -51,7 +51,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     #[must_use]
     pub fn metered(mut self, prepaid: usize, meter: &'a dyn MemoryMeter) -> Self {
-        self.memory.granted = prepaid;
+        self.memory.limit_to(prepaid);
         self.meter = Meter(Some(meter));
         self
     }
@@ -61,7 +61,7 @@ impl<'a> Decoder<'a> {
     /// The input is not included, even if a `bytes` value shares it.
     #[inline]
     pub fn memory_used(&self) -> usize {
-        self.memory.used
+        self.memory.used()
     }
 
     /// Counts one allocation of `bytes` that is about to be made. A hand-written [`Avro`](super::Avro) calls it
@@ -71,16 +71,29 @@ impl<'a> Decoder<'a> {
         self.charge(heap::block(bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, bytes: usize) -> Result<(), DataError> {
-        self.memory.charge(bytes, &self.meter)
+        if self.memory.take(bytes) { Ok(()) } else { self.ask_meter(bytes) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_meter(&mut self, bytes: usize) -> Result<(), DataError> {
+        self.memory.grow(bytes, self.meter)
+    }
+
+    /// Counts a copy of `bytes`. Strings are so common that this takes the allocator's most overhead, which is one
+    /// addition, in place of the exact figure.
+    #[inline(always)]
+    fn count_copy(&mut self, bytes: &[u8]) -> Result<(), DataError> {
+        if bytes.is_empty() { Ok(()) } else { self.charge(bytes.len() + heap::MOST_OVERHEAD) }
     }
 
     /// Counts a collection's move to a larger allocation. It holds both while its items are copied.
     #[inline]
     pub(super) fn charge_growth(&mut self, old: usize, new: usize) -> Result<(), DataError> {
         self.charge(new)?;
-        self.memory.used -= old;
+        self.memory.give_back(old);
         Ok(())
     }
 
@@ -88,7 +101,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn owned_str<T: From<&'a str>>(&mut self) -> Result<T, DataError> {
         let text = self.str()?;
-        self.count_allocation(text.len())?;
+        self.count_copy(text.as_bytes())?;
         Ok(text.into())
     }
 
@@ -177,7 +190,7 @@ impl<'a> Decoder<'a> {
                 Ok(source.slice_ref(bytes))
             }
             _ => {
-                self.count_allocation(bytes.len())?;
+                self.count_copy(bytes)?;
                 Ok(Bytes::copy_from_slice(bytes))
             }
         }
@@ -291,7 +304,7 @@ impl<'a> Decoder<'a> {
                 if input.remaining() == before {
                     input.budget.spend_empty_items(count)?;
                     input.count_expansion::<T>(count.saturating_sub(before))?;
-                    input.make_room(&mut items, count - 1)?;
+                    input.make_more_room(&mut items, count - 1)?;
                 } else if count > before {
                     return Err(cut_short());
                 }
@@ -301,8 +314,23 @@ impl<'a> Decoder<'a> {
         Ok(items)
     }
 
-    #[inline]
+    /// Makes room for a block of an array. The first, which is usually the only one, gets exactly what it needs.
+    #[inline(always)]
     fn make_room<T>(&mut self, items: &mut Vec<T>, additional: usize) -> Result<(), DataError> {
+        if items.capacity() != 0 {
+            return self.make_more_room(items, additional);
+        }
+        self.charge(heap::slice::<T>(additional))?;
+        *items = Vec::with_capacity(additional);
+        Ok(())
+    }
+
+    #[cold]
+    fn make_more_room<T>(
+        &mut self,
+        items: &mut Vec<T>,
+        additional: usize,
+    ) -> Result<(), DataError> {
         if let Some(capacity) = grown_capacity(items, additional) {
             self.charge_growth(heap::slice::<T>(items.capacity()), heap::slice::<T>(capacity))?;
             grow(items, capacity);
@@ -352,7 +380,7 @@ impl<'a> Decoder<'a> {
             make_room(input, &mut map, count)?;
             for _ in 0..count {
                 let key = input.str()?;
-                input.count_allocation(key.len())?;
+                input.count_copy(key.as_bytes())?;
                 insert(&mut map, key, read(input).map_err(|error| error.at_key(key))?);
             }
             Ok(())

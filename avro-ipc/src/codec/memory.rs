@@ -10,11 +10,11 @@ pub trait MemoryMeter: Sync {
     fn grow(&self, bytes: usize) -> bool;
 }
 
-/// The memory that the decoded values hold, and how much has been granted for them.
+/// How much memory has been granted for the decoded values, and how much of that they have not taken.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Memory {
-    pub(super) used: usize,
-    pub(super) granted: usize,
+    granted: usize,
+    left: usize,
 }
 
 /// The meter of a decoder, if it has one.
@@ -22,27 +22,48 @@ pub(super) struct Memory {
 pub(super) struct Meter<'a>(pub(super) Option<&'a dyn MemoryMeter>);
 
 impl Memory {
-    pub(super) const UNLIMITED: Self = Self { used: 0, granted: usize::MAX };
+    pub(super) const UNLIMITED: Self = Self { granted: usize::MAX, left: usize::MAX };
 
     #[inline]
-    pub(super) fn charge(&mut self, bytes: usize, meter: &Meter<'_>) -> Result<(), DataError> {
-        self.used = self.used.saturating_add(bytes);
-        if self.used > self.granted { self.grow(bytes, meter) } else { Ok(()) }
+    pub(super) fn used(&self) -> usize {
+        self.granted - self.left
     }
 
-    #[cold]
-    #[inline(never)]
-    fn grow(&mut self, charged: usize, meter: &Meter<'_>) -> Result<(), DataError> {
+    #[inline]
+    pub(super) fn limit_to(&mut self, granted: usize) {
+        let used = self.used();
+        self.granted = granted.max(used);
+        self.left = self.granted - used;
+    }
+
+    /// Takes `bytes`, or returns `false` if [`grow`](Self::grow) has to.
+    #[inline(always)]
+    pub(super) fn take(&mut self, bytes: usize) -> bool {
+        self.left.checked_sub(bytes).map(|left| self.left = left).is_some()
+    }
+
+    #[inline]
+    pub(super) fn give_back(&mut self, bytes: usize) {
+        self.left += bytes;
+    }
+
+    /// Takes `bytes`, which are more than is left, if the meter grants the rest.
+    pub(super) fn grow(&mut self, bytes: usize, meter: Meter<'_>) -> Result<(), DataError> {
+        let (used, missing) = (self.used(), bytes - self.left);
         // Steps that grow with the value keep the number of calls logarithmic.
-        let step = (self.used - self.granted).max((self.used - charged) / 4);
-        if meter.0.is_some_and(|meter| meter.grow(step)) {
-            self.granted = self.granted.saturating_add(step);
-            return Ok(());
+        let step = missing.max(used / 4);
+        match (self.granted.checked_add(step), meter.0) {
+            (Some(granted), Some(meter)) if meter.grow(step) => {
+                *self = Self { granted, left: step - missing };
+                Ok(())
+            }
+            _ => {
+                let size = used.saturating_add(bytes);
+                let cause =
+                    format!("the memory budget has no room for a value of {size} bytes or more");
+                Err(DataError::new(DataErrorKind::Limit, cause))
+            }
         }
-        let cause =
-            format!("the memory budget has no room for a value of {} bytes or more", self.used);
-        self.used -= charged;
-        Err(DataError::new(DataErrorKind::Limit, cause))
     }
 }
 
