@@ -46,14 +46,15 @@ impl Json {
     pub fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Json)>) -> Json {
         Json::Object(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
-    /// Reads one value, which may nest [`DEFAULT_MAX_DEPTH`] deep. Nothing may follow it.
+    /// Reads one value, which may nest [`DEFAULT_MAX_DEPTH`] deep. Nothing may follow it. A number
+    /// such as `1e400`, which no double is near, is an error.
     pub fn parse(text: &str) -> Result<Json, ParseError> {
         Self::parse_with_depth(text, DEFAULT_MAX_DEPTH)
     }
 
     /// Like [`parse`](Self::parse), with another limit on nested arrays and objects.
     pub fn parse_with_depth(text: &str, max_depth: usize) -> Result<Json, ParseError> {
-        let mut scanner = Scanner::new(text, 0, Dialect::Json);
+        let mut scanner = Scanner::new(text, 0, Dialect::Data);
         let json = scanner.value(max_depth).and_then(|value| {
             scanner.expect_end()?;
             value.to_json(max_depth)
@@ -76,11 +77,11 @@ impl Json {
         if let Json::Integer(value) = self { Some(*value) } else { None }
     }
 
-    /// The nearest double to any number, or to the strings that stand for non-finite ones.
+    /// The nearest double to any number in its range, or to the strings that stand for non-finite ones.
     pub fn as_f64(&self) -> Option<f64> {
         match self {
             Json::Integer(value) => Some(*value as f64),
-            Json::BigInteger(digits) => digits.parse().ok(),
+            Json::BigInteger(digits) => digits.parse().ok().filter(|real: &f64| real.is_finite()),
             Json::Float(value) => Some(*value),
             Json::String(text) => non_finite(text),
             _ => None,

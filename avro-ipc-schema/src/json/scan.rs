@@ -9,6 +9,8 @@ use crate::error::{Fault, Span, quote};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Json,
+    /// JSON's, without numbers too large for a double. In a schema those mean infinity, as in Java.
+    Data,
     /// JSON's, and also Java's: `0x10`, `7L`, `1.5f`, `"\'\0"`.
     Idl,
 }
@@ -136,6 +138,12 @@ impl<'a> Scanner<'a> {
             _ => json_number(word),
         };
         let value = value.ok_or_else(|| self.expected("a JSON value"))?;
+        if self.dialect == Dialect::Data
+            && matches!(value, Value::Float(real) if real.is_infinite())
+            && non_finite(word).is_none()
+        {
+            return Err(self.here().fault(format!("{} is out of range for a double", quote(word))));
+        }
         self.offset += word.len();
         Ok(value)
     }

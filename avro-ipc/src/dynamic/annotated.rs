@@ -65,6 +65,20 @@ counts!(
 );
 
 impl Value {
+    /// The value of `text` in a `uuid` on `string`. A [`Uuid`] is written in lower case, so any other
+    /// text stays a string, and passing it on does not change it.
+    pub(super) fn from_uuid_string(text: &str) -> Self {
+        match text.parse() {
+            Ok(id) if !has_upper_case(text) => Self::Uuid(id),
+            _ => text.into(),
+        }
+    }
+
+    /// Whether this is a well-formed UUID that stays a string to keep its case.
+    pub(super) fn is_upper_case_uuid(&self) -> bool {
+        matches!(self, Self::String(text) if has_upper_case(text) && text.parse::<Uuid>().is_ok())
+    }
+
     /// Whether this is the variant for `logical`.
     pub(super) fn is_logical(&self, logical: Logical) -> bool {
         match self {
@@ -87,7 +101,9 @@ impl Value {
         }
         Ok(match (ty.logical(), bytes.try_into(), bytes.try_into()) {
             (Some(Logical::Decimal { scale, .. }), ..) => {
-                Self::Decimal(BigDecimal::from_wire(bytes, scale as i32)?)
+                let number = BigDecimal::from_wire(bytes, scale as i32)?;
+                // The length of a fixed belongs to its type, and not to the value.
+                Self::Decimal(if ty.name().is_some() { number.without_padding() } else { number })
             }
             (Some(Logical::BigDecimal), ..) => Self::Decimal(BigDecimal::unpack(bytes)?),
             (Some(Logical::Uuid), Ok(id), _) => Self::Uuid(Uuid(id)),
@@ -108,7 +124,7 @@ impl Value {
             (Self::Decimal(number), _) if ty.logical() == Some(Logical::BigDecimal) => {
                 number.pack()
             }
-            (Self::Decimal(number), _) => number.unscaled_bytes().into(),
+            (Self::Decimal(number), _) => number.stored_bytes().into_owned(),
             (Self::Uuid(id), _) => id.0.into(),
             (Self::Duration(duration), _) => duration.to_bytes().into(),
             _ => self.as_bytes().unwrap_or_default().into(),
@@ -118,6 +134,10 @@ impl Value {
     pub(super) fn fixed(bytes: &[u8], ty: Type<'_>) -> Self {
         Self::Fixed(Fixed { schema: ty.to_schema(), bytes: bytes.into() })
     }
+}
+
+fn has_upper_case(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_uppercase())
 }
 
 fn is_decimal(logical: Logical) -> bool {

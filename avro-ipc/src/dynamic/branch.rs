@@ -36,6 +36,7 @@ pub(super) fn has_variant_of(value: &Value, ty: Type<'_>) -> bool {
         | (Value::Fixed(_), Kind::Fixed(_), _) => {
             value.schema().is_some_and(|own| own.root().is(ty) || own.root().name() == ty.name())
         }
+        (Value::String(_), Kind::String, Some(_)) => value.is_upper_case_uuid(),
         (_, _, Some(logical)) => value.is_logical(logical),
         (Value::Null, Kind::Null, _)
         | (Value::Boolean(_), Kind::Boolean, _)

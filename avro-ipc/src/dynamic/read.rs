@@ -115,7 +115,7 @@ fn read_logical(
         Kind::Fixed(size) => return Value::from_contents(input.fixed(size)?, ty),
         Kind::Bytes => return Value::from_contents(input.byte_slice()?, ty),
         // Most writers do not check their UUIDs, and a tool that shows data has to show those too.
-        _ => return input.str().map(|text| text.parse().map_or_else(|_| text.into(), Value::Uuid)),
+        _ => return input.str().map(Value::from_uuid_string),
     };
     Ok(Value::from_count(logical, count).unwrap_or(Value::Long(count)))
 }

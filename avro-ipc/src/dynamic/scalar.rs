@@ -54,6 +54,9 @@ impl Fitter {
         let has_text_form = self.dialect != Dialect::AvroJson || matches!(ty.kind(), Kind::String);
         let fitted = match value {
             _ if value.is_logical(logical) => Some(value.clone()),
+            _ if matches!(ty.kind(), Kind::String) && value.is_upper_case_uuid() => {
+                Some(value.clone())
+            }
             Value::String(text) if has_text_form => {
                 Some(Value::from_logical_text(logical, text).map_err(DataError::invalid)?)
             }
@@ -136,7 +139,7 @@ fn double(value: &Value) -> Option<f64> {
     }
 }
 
-fn float(value: &Value) -> Option<f32> {
+pub(super) fn float(value: &Value) -> Option<f32> {
     match value {
         Value::Float(real) => Some(*real),
         Value::Long(integer) => Some(*integer as f32),

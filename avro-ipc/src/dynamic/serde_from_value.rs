@@ -9,6 +9,7 @@ use serde::forward_to_deserialize_any;
 use super::Value;
 use super::branch::is_same_word;
 use super::misfit::suggest;
+use super::scalar::float;
 use crate::codec::DataError;
 use crate::quote::quote;
 
@@ -35,6 +36,7 @@ impl Value {
             Self::Float(_) => ["float"; 2],
             Self::Double(_) => ["double"; 2],
             Self::Bytes(_) => ["bytes"; 2],
+            Self::String(_) if self.is_upper_case_uuid() => ["string", "uuid"],
             Self::String(_) => ["string"; 2],
             Self::Array(_) => ["array"; 2],
             Self::Map(_) => ["map"; 2],
@@ -111,6 +113,16 @@ impl<'de> de::Deserializer<'de> for Deserializer<'de> {
         }
     }
 
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DataError> {
+        match self.0 {
+            // serde would make it infinite.
+            Value::Double(real) if float(self.0).is_none() => {
+                Err(DataError::invalid(format_args!("{real:e} is out of range for an f32")))
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DataError> {
         match self.0.as_bytes() {
             Some(bytes) => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
@@ -180,7 +192,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'de> {
     forward!(deserialize_seq: deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize));
 
     forward_to_deserialize_any! {
-        bool i8 i16 u8 u16 u128 f32 f64 char str string bytes byte_buf unit map struct identifier
+        bool i8 i16 u8 u16 u128 f64 char str string bytes byte_buf unit map struct identifier
     }
 }
 

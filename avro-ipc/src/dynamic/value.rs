@@ -34,7 +34,7 @@ pub enum Value {
     Double(f64),
     /// A `bytes`.
     Bytes(Bytes),
-    /// A `string`, or a peer's `uuid` that is not in the form of one.
+    /// A `string`. Also a `uuid` on `string` that has upper-case digits or is malformed.
     String(String),
     /// An `array`.
     Array(Vec<Value>),
@@ -49,7 +49,7 @@ pub enum Value {
     Fixed(Fixed),
     /// A `decimal` or `big-decimal`.
     Decimal(BigDecimal),
-    /// A `uuid`.
+    /// A `uuid` on `fixed`, or one on `string` that is in lower case.
     Uuid(Uuid),
     /// A `date`.
     Date(Date),

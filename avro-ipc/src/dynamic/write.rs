@@ -120,6 +120,7 @@ fn write_scalar(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, 
         (Value::Enum(symbol), ..) if symbol.schema.root().is(ty) => out.count(symbol.position),
         (Value::Fixed(fixed), ..) if fixed.schema.root().is(ty) => out.raw(&fixed.bytes),
         (Value::Uuid(id), Kind::String, _) => id.encode(out)?,
+        (Value::String(text), Kind::String, _) if value.is_upper_case_uuid() => out.string(text),
         (Value::Decimal(number), _, Some(Logical::Decimal { precision, scale }))
             if number.scale() != scale as i32 || number.precision() > precision =>
         {

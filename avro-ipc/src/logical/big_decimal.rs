@@ -1,6 +1,7 @@
 //! Decimals whose scale belongs to the value.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use super::ConversionError;
@@ -13,21 +14,42 @@ const MAX_LEADING_ZEROS: usize = 100;
 ///
 /// It does no arithmetic. As in Java, `1.5` and `1.50` are not equal. The unscaled integer is
 /// limited to 4,096 bytes.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default)]
 pub struct BigDecimal {
     pub(super) unscaled: Unscaled,
     pub(super) scale: i32,
+    /// How many needless sign bytes the number was read with. They are written again, so that data
+    /// which is only passed on is unchanged, but they are no part of the number.
+    pub(super) padding: u32,
+}
+
+impl PartialEq for BigDecimal {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.unscaled, self.scale) == (&other.unscaled, other.scale)
+    }
+}
+
+impl Eq for BigDecimal {}
+
+impl Hash for BigDecimal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.unscaled, self.scale).hash(state);
+    }
 }
 
 impl BigDecimal {
+    pub(super) fn of(unscaled: Unscaled, scale: i32) -> Self {
+        Self { unscaled, scale, padding: 0 }
+    }
+
     /// The number `unscaled × 10^-scale`.
     pub fn new(unscaled: i128, scale: i32) -> Self {
-        Self { unscaled: unscaled.into(), scale }
+        Self::of(unscaled.into(), scale)
     }
 
     /// Takes the unscaled integer as big-endian two's complement, and fails if it is over the limit.
     pub fn from_unscaled_bytes(bytes: &[u8], scale: i32) -> Result<Self, ConversionError> {
-        Ok(Self { unscaled: Unscaled::from_bytes(bytes)?, scale })
+        Ok(Self::of(Unscaled::from_bytes(bytes)?, scale))
     }
 
     /// The unscaled integer, if it fits.
@@ -58,7 +80,7 @@ impl BigDecimal {
         };
         let scale = i32::try_from(scale).map_err(|_| too_large())?;
         if self.unscaled() == Some(0) {
-            return Ok(Self::new(0, scale));
+            return Ok(if scale == self.scale { self.clone() } else { Self::new(0, scale) });
         }
         let added = i64::from(scale) - i64::from(self.scale);
         let length = i64::from(self.precision()) + added;
@@ -76,7 +98,7 @@ impl BigDecimal {
             return Err(too_large());
         }
         digits.extend(std::iter::repeat_n('0', zeros));
-        Ok(Self { unscaled: Unscaled::from_digits(self.unscaled.is_negative(), &digits)?, scale })
+        Ok(Self::of(Unscaled::from_digits(self.unscaled.is_negative(), &digits)?, scale))
     }
 }
 
@@ -125,6 +147,6 @@ impl FromStr for BigDecimal {
         let exponent: i64 = exponent.parse().map_err(|_| malformed())?;
         let scale = i32::try_from(fraction.len() as i128 - i128::from(exponent))
             .map_err(|_| ConversionError::range(exponent, "a decimal's exponent"))?;
-        Ok(Self { unscaled: Unscaled::from_digits(text.starts_with('-'), &digits)?, scale })
+        Ok(Self::of(Unscaled::from_digits(text.starts_with('-'), &digits)?, scale))
     }
 }

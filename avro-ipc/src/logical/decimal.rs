@@ -50,7 +50,7 @@ macro_rules! decimal {
             From<$name<$($size,)? PRECISION, SCALE>> for BigDecimal
         {
             fn from(number: $name<$($size,)? PRECISION, SCALE>) -> Self {
-                Self { unscaled: number.0, scale: SCALE as i32 }
+                Self::of(number.0, SCALE as i32)
             }
         }
 

@@ -1,6 +1,7 @@
 //! The schemas and binary encodings of the logical types.
 
 use std::any::type_name;
+use std::borrow::Cow;
 
 use super::unscaled::Unscaled;
 use super::uuid::hyphenated;
@@ -154,7 +155,7 @@ impl BigDecimal {
     /// The contents of a `big-decimal`: the unscaled integer as `bytes`, then the scale as an `int`.
     pub(crate) fn pack(&self) -> Vec<u8> {
         let mut contents = Encoder::with_capacity(24);
-        contents.bytes(self.unscaled_bytes());
+        contents.bytes(&self.stored_bytes());
         contents.int(self.scale);
         contents.into_vec()
     }
@@ -167,8 +168,24 @@ impl BigDecimal {
         }
     }
 
-    pub(crate) fn from_wire(unscaled: &[u8], scale: i32) -> Result<Self, DataError> {
-        Ok(Self { unscaled: read_unscaled(unscaled)?, scale })
+    pub(crate) fn from_wire(stored: &[u8], scale: i32) -> Result<Self, DataError> {
+        let unscaled = read_unscaled(stored)?;
+        let padding = stored.len().saturating_sub(unscaled.bytes().len());
+        Ok(Self { unscaled, scale, padding: padding.try_into().unwrap_or(u32::MAX) })
+    }
+
+    /// The unscaled integer, with the sign bytes that it was read with.
+    pub(crate) fn stored_bytes(&self) -> Cow<'_, [u8]> {
+        if self.padding == 0 {
+            return self.unscaled_bytes().into();
+        }
+        let mut stored = vec![self.unscaled.sign_byte(); self.padding as usize];
+        stored.extend_from_slice(self.unscaled_bytes());
+        stored.into()
+    }
+
+    pub(crate) fn without_padding(self) -> Self {
+        Self { padding: 0, ..self }
     }
 
     pub(crate) fn write_padded(&self, out: &mut Encoder, size: usize) -> Result<(), DataError> {
@@ -186,7 +203,7 @@ const fn check_decimal(precision: u32, scale: u32) {
 
 fn check_precision(unscaled: &Unscaled, precision: u32, scale: u32) -> Result<(), DataError> {
     if unscaled.digit_count() > precision {
-        let number = BigDecimal { unscaled: unscaled.clone(), scale: scale as i32 };
+        let number = BigDecimal::of(unscaled.clone(), scale as i32);
         number.rescale(precision, scale).map_err(DataError::invalid)?;
     }
     Ok(())

@@ -130,3 +130,24 @@ fn records_that_look_alike_do_not_make_reading_exponential() {
     assert_eq!(read.as_record().unwrap().name(), "B");
     assert_eq!(read.to_string(), text.replace('\'', "\""));
 }
+
+#[test]
+fn a_number_past_the_largest_double_is_refused_and_not_made_infinite() {
+    let double = schema("'double'");
+    assert_eq!(value(&double, "1.7976931348623158e308"), Value::Double(f64::MAX));
+    assert_eq!(value(&double, "-Infinity"), Value::Double(f64::NEG_INFINITY));
+    let zeros = "0".repeat(400);
+    for text in ["1.7976931348623159e308", "1e400", "[-1E+400]", &format!("1{zeros}.0")] {
+        let error = avro_ipc::schema::Json::parse(text).unwrap_err();
+        assert!(error.cause().contains("is out of range for a double"), "{error}");
+    }
+    let integer = json(&format!("1{zeros}"));
+    assert_eq!(integer.as_f64(), None);
+    assert!(Value::from_json(&integer, &double).is_err());
+}
+
+#[test]
+fn a_schema_with_such_a_number_still_opens_as_it_does_in_java() {
+    let with_limit = schema("{'type': 'double', 'max': 1e400}");
+    assert_eq!(with_limit.to_string(), r#"{"type":"double","max":"Infinity"}"#);
+}

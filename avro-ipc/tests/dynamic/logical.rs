@@ -70,7 +70,8 @@ fn a_peers_decimal_with_too_many_digits_is_kept_but_not_sent_on() {
 
 #[test]
 fn a_peer_cannot_make_a_decimal_expensive_to_print() {
-    let huge = codec::to_vec(&avro_ipc::Bytes::from(vec![1; 5000])).unwrap();
+    let [largest, huge] = [4096, 4097].map(|len| codec::to_vec(&vec![1u8; len]).unwrap());
+    assert!(codec::from_slice::<Decimal<9, 2>>(&largest).is_ok());
     assert_eq!(codec::from_slice::<Decimal<9, 2>>(&huge).unwrap_err().kind(), DataErrorKind::Limit);
     assert_eq!(BigDecimal::new(1, i32::MAX).to_string(), "1E-2147483647");
     assert_eq!("1E+2147483648".parse(), Ok(BigDecimal::new(1, i32::MIN)));

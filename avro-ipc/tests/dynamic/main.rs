@@ -5,6 +5,7 @@ mod conversions;
 mod fitting;
 mod json;
 mod logical;
+mod passing_on;
 mod properties;
 mod random_schemas;
 mod rpc;

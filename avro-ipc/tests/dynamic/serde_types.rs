@@ -98,3 +98,24 @@ fn a_date_is_its_text_or_its_integer() {
     assert_eq!(date.to_serde::<i32>().unwrap(), 1);
     assert_eq!(Value::Int(1).to_serde::<Date>().unwrap(), Date(1));
 }
+
+#[test]
+fn a_double_past_the_largest_float_is_not_made_infinite() {
+    assert_eq!(Value::Double(f32::MAX.into()).to_serde::<f32>(), Ok(f32::MAX));
+    assert_eq!(Value::Double(f64::INFINITY).to_serde::<f32>(), Ok(f32::INFINITY));
+    let error = Value::Double(1e39).to_serde::<f32>().unwrap_err();
+    assert!(error.reason().contains("out of range"), "{error}");
+}
+
+#[test]
+fn a_uuid_of_either_case_picks_the_variant_of_that_name() {
+    #[derive(Debug, PartialEq, Deserialize)]
+    enum Key {
+        Long(i64),
+        Uuid(String),
+    }
+    let key = schema("['long', {'type': 'string', 'logicalType': 'uuid'}]");
+    for text in ["a1b2c3d4-0000-4000-8000-00000000000f", "A1B2C3D4-0000-4000-8000-00000000000F"] {
+        assert_eq!(value(&key, &format!("'{text}'")).to_serde(), Ok(Key::Uuid(text.into())));
+    }
+}
