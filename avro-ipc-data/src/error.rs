@@ -35,6 +35,8 @@ pub enum ErrorKind {
     UnsupportedCodec,
     /// A message names a schema that the deserializer does not have.
     UnknownSchema,
+    /// Another writer is using the file.
+    Locked,
 }
 
 impl Error {

@@ -8,6 +8,7 @@
 mod binding;
 mod cache;
 pub mod container;
+mod density;
 mod error;
 pub mod message;
 #[cfg(feature = "registry")]

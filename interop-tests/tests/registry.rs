@@ -44,6 +44,7 @@ async fn schemas_are_found_by_id_subject_and_version() {
     assert_eq!(client().register(subject, &old).await.unwrap(), first);
 
     assert_eq!(client().schema(first).await.unwrap(), old);
+    assert_eq!(client().schema_in(subject, second).await.unwrap(), new);
     assert_eq!(client().versions(subject).await.unwrap(), [1, 2]);
     assert!(client().subjects().await.unwrap().contains(&subject.to_owned()));
     let latest = client().version(subject, Version::Latest).await.unwrap();
@@ -128,7 +129,8 @@ async fn relay<T: Avro + PartialEq + std::fmt::Debug>(topic: &str, value: T, see
     let message = serializer.serialize(&value).unwrap();
     let hex = hex::encode(&message);
     assert_eq!(REGISTRY.relay(topic, &hex), format!("{seen}\n{hex}\n"));
-    assert_eq!(client().deserializer::<T>().deserialize(&message).await.unwrap(), value);
+    let deserializer = client().deserializer::<T>().subject(format!("{topic}-value"));
+    assert_eq!(deserializer.deserialize(&message).await.unwrap(), value);
 }
 
 #[tokio::test]

@@ -1,18 +1,49 @@
 //! Continues an existing file, once it is known to be whole and of the same schema.
 
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{Cursor, Read, Seek, SeekFrom, Write};
+use std::sync::Arc;
 
 use avro_ipc::Avro;
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
 
-use super::{Reader, WriteOptions, Writer};
+use super::lock::Lock;
+use super::{LockedFile, Reader, WriteOptions, Writer};
 use crate::binding::{Encoding, interchangeable};
 use crate::{Error, ErrorKind};
 
-impl<F: Read + Write + Seek, T: Avro> Writer<F, T> {
+/// Storage that a [`Writer`] can continue: a [`File`], a [`LockedFile`], a [`Cursor`], or your own.
+pub trait Appendable: Read + Write + Seek {
+    /// The file that the writer must lock, or `None` if no other writer can reach the storage.
+    fn file_to_lock(&self) -> Option<&File>;
+}
+
+macro_rules! appendable {
+    ($([$($generics:tt)*] $ty:ty: $this:pat => $file:expr,)+) => {$(
+        impl<$($generics)*> Appendable for $ty where Self: Read + Write + Seek {
+            fn file_to_lock(&self) -> Option<&File> {
+                let $this = self;
+                $file
+            }
+        }
+    )+};
+}
+
+appendable! {
+    [] File: file => Some(file),
+    [] &File: file => Some(file),
+    [] Arc<File>: file => Some(file),
+    [] LockedFile: _ => None,
+    [B] Cursor<B>: _ => None,
+    [F: Appendable + ?Sized] &mut F: inner => F::file_to_lock(inner),
+    [F: Appendable + ?Sized] Box<F>: inner => F::file_to_lock(inner),
+}
+
+impl<F: Appendable, T: Avro> Writer<F, T> {
     /// Continues `file`, which is open for reading and writing, with its own codec and the default
-    /// limits.
+    /// limits. The file is locked until the writer is finished or dropped, and a second writer fails
+    /// with [`ErrorKind::Locked`].
     ///
     /// It fails, and leaves the file as it was, if the file has another schema than `T`, if the
     /// frame of any block is damaged, or if the last block cannot be read. Schemas that differ only
@@ -22,17 +53,15 @@ impl<F: Read + Write + Seek, T: Avro> Writer<F, T> {
     }
 }
 
-impl<F: Read + Write + Seek> Writer<F, Value> {
+impl<F: Appendable> Writer<F, Value> {
     /// Like [`append`](Self::append), for values of `schema`.
     pub fn append_dynamic(file: F, schema: &Schema) -> Result<Self, Error> {
         append(file, Encoding::dynamic(schema))
     }
 }
 
-fn append<F: Read + Write + Seek, T>(
-    mut file: F,
-    encoding: Encoding<T>,
-) -> Result<Writer<F, T>, Error> {
+fn append<F: Appendable, T>(mut file: F, encoding: Encoding<T>) -> Result<Writer<F, T>, Error> {
+    let lock = file.file_to_lock().map(|file| Lock::new(file.try_clone()?)).transpose()?;
     file.rewind()?;
     let mut reader = Reader::new(file)?;
     if !interchangeable(&encoding.schema, reader.schema()) {
@@ -46,5 +75,8 @@ fn append<F: Read + Write + Seek, T>(
     let header = last_block.blocks.header;
     let mut file = last_block.blocks.input.into_inner();
     file.seek(SeekFrom::End(0))?;
-    Writer::start(file, &[], encoding, header.marker, &WriteOptions::new().codec(header.codec))
+    let options = WriteOptions::new().codec(header.codec);
+    let mut writer = Writer::start(file, &[], encoding, header.marker, &options)?;
+    writer.lock = lock;
+    Ok(writer)
 }

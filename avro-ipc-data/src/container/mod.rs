@@ -19,15 +19,17 @@ mod append;
 mod blocks;
 mod codec;
 mod compression;
-mod density;
 mod header;
 mod input;
+mod lock;
 mod options;
 mod reader;
 mod writer;
 
+pub use append::Appendable;
 use avro_ipc::codec::DecodeLimits;
 pub use codec::Codec;
+pub use lock::LockedFile;
 pub use options::WriteOptions;
 pub use reader::{Reader, Records};
 pub use writer::Writer;

@@ -9,9 +9,10 @@ use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
 
 use super::compression::Compressor;
-use super::density::read_back_from;
+use super::lock::Lock;
 use super::{Limits, Marker, WriteOptions};
 use crate::binding::Encoding;
+use crate::density::read_back_from;
 use crate::{Error, ErrorKind};
 
 /// Records of zero width never fill a block, and readers limit how many one may hold.
@@ -39,6 +40,8 @@ pub struct Writer<W: Write, T> {
     safe_bytes: usize,
     /// The size from which a record may pass the limits on decoding it.
     read_back_from: usize,
+    /// Held while appending to a file that had no lock of its own.
+    pub(super) lock: Option<Lock>,
 }
 
 impl<W: Write, T: Avro> Writer<W, T> {
@@ -88,6 +91,7 @@ impl<W: Write, T> Writer<W, T> {
             safe_bytes,
             read_back_from: read_back_from(&encoding.schema, &limits.record),
             encoding,
+            lock: None,
         })
     }
 

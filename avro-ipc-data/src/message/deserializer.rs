@@ -84,6 +84,11 @@ impl<T> Deserializer<T> {
         self.read(id, payload, &plan)
     }
 
+    #[cfg(feature = "registry")]
+    pub(crate) fn forget_plans(&mut self) {
+        self.plans = Cache::new();
+    }
+
     pub(crate) fn known_plan(&self, id: SchemaId) -> Option<Plan> {
         self.plans.get(&id).or_else(|| Some(self.plan(id, self.writers.get(&id)?, 0)))
     }

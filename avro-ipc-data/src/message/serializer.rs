@@ -10,34 +10,50 @@ use avro_ipc::schema::Schema;
 use super::SchemaId;
 use crate::Error;
 use crate::binding::Encoding;
+use crate::density::read_back_from;
 
 /// Turns values into messages. Make it once, and share it.
+///
+/// It refuses a value that a [`Deserializer`](super::Deserializer) with the same limits would refuse.
 pub struct Serializer<T> {
     id: SchemaId,
     encoding: Encoding<T>,
+    limits: DecodeLimits,
+    /// The size from which a value may pass the limits.
+    read_back_from: usize,
 }
 
 impl<T: Avro> Serializer<T> {
     /// Writes the specification's single-object encoding.
     pub fn single_object() -> Self {
         let encoding = Encoding::typed();
-        Self { id: SchemaId::fingerprint_of(&encoding.schema), encoding }
+        Self::of(SchemaId::fingerprint_of(&encoding.schema), encoding, DecodeLimits::default())
     }
 
     /// Writes Confluent's framing. A registry must know the schema of `T` as `id`.
     pub fn confluent(id: u32) -> Self {
-        Self { id: SchemaId::Registry(id), encoding: Encoding::typed() }
+        Self::of(SchemaId::Registry(id), Encoding::typed(), DecodeLimits::default())
     }
 }
 
 impl Serializer<Value> {
     /// Writes values of `schema`, which readers know as `id`.
     pub fn dynamic(id: SchemaId, schema: &Schema) -> Self {
-        Self { id, encoding: Encoding::dynamic(schema) }
+        Self::of(id, Encoding::dynamic(schema), DecodeLimits::default())
     }
 }
 
 impl<T> Serializer<T> {
+    fn of(id: SchemaId, encoding: Encoding<T>, limits: DecodeLimits) -> Self {
+        Self { id, read_back_from: read_back_from(&encoding.schema, &limits), encoding, limits }
+    }
+
+    /// Sets the limits of the messages' readers.
+    #[must_use]
+    pub fn limits(self, limits: DecodeLimits) -> Self {
+        Self::of(self.id, self.encoding, limits)
+    }
+
     /// What the messages call their schema.
     pub fn id(&self) -> SchemaId {
         self.id
@@ -46,10 +62,15 @@ impl<T> Serializer<T> {
     /// The message for `value`.
     pub fn serialize(&self, value: &T) -> Result<Vec<u8>, Error> {
         let mut out = Encoder::with_capacity(128);
+        out.set_max_depth(self.limits.max_depth);
         self.id.write(&mut out);
         let header_len = out.len();
         self.encoding.write(value, &mut out)?;
         let mut message = out.into_vec();
+        if message.len() - header_len >= self.read_back_from {
+            let outcome = self.encoding.read_back(&message[header_len..], self.limits);
+            outcome.map_err(|error| Error::from(error).unreadable("the message"))?;
+        }
         if self.id.omits_length(&self.encoding.schema) {
             let mut payload = Decoder::from_slice(&message[header_len..], DecodeLimits::default());
             payload.long()?;

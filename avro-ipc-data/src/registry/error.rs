@@ -50,6 +50,8 @@ pub enum ErrorKind {
     Connection,
     /// The answer is not what the API describes, is too large, or holds no valid Avro schema.
     BadAnswer,
+    /// The schema has a rule that changes its messages, such as one that encrypts a field.
+    UnsupportedRule,
     /// A setting or argument of the client is wrong.
     Invalid,
     /// A message could not be read.

@@ -18,7 +18,8 @@ impl Client {
         self.register(subject, &T::schema()).await.map(Serializer::confluent)
     }
 
-    /// A deserializer that resolves messages to the schema of `T`.
+    /// A deserializer that resolves messages to the schema of `T`. Give it their
+    /// [`subject`](Deserializer::subject).
     pub fn deserializer<T: Avro>(&self) -> Deserializer<T> {
         Deserializer::new(self.clone(), message::Deserializer::new())
     }
@@ -27,13 +28,23 @@ impl Client {
 /// Turns messages into values, and asks the registry for each writer's schema that is new to it.
 pub struct Deserializer<T> {
     client: Client,
+    subject: Option<String>,
     local: message::Deserializer<T>,
 }
 
 impl<T> Deserializer<T> {
     /// Gives `local`, which may be dynamic or have its own limits, the schemas of a registry.
     pub fn new(client: Client, local: message::Deserializer<T>) -> Self {
-        Self { client, local }
+        Self { client, subject: None, local }
+    }
+
+    /// Names the subject of the messages, so that their ids are looked up in its context. Without
+    /// one, they are looked up as by [`Client::schema`].
+    #[must_use]
+    pub fn subject(mut self, subject: impl Into<String>) -> Self {
+        self.subject = Some(subject.into());
+        self.local.forget_plans();
+        self
     }
 
     /// The value of `message`.
@@ -41,10 +52,13 @@ impl<T> Deserializer<T> {
         let (id @ SchemaId::Registry(number), payload) = SchemaId::split(message)? else {
             return Ok(self.local.deserialize(message)?);
         };
+        if self.subject.is_none() {
+            self.client.check_unambiguous(number)?;
+        }
         let plan = match self.local.known_plan(id) {
             Some(plan) => plan,
             None => {
-                let writer = self.client.parsed(number).await?;
+                let writer = self.client.parsed(self.subject.as_deref(), number).await?;
                 self.local.plan(id, &writer.schema, writer.bytes)
             }
         };

@@ -6,7 +6,8 @@
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let registry = Client::new("http://127.0.0.1:8081")?;
 //! let bytes = registry.serializer::<String>("greetings-value").await?.serialize(&"hi".into())?;
-//! let greeting: String = registry.deserializer().deserialize(&bytes).await?;
+//! let deserializer = registry.deserializer().subject("greetings-value");
+//! let greeting: String = deserializer.deserialize(&bytes).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -16,6 +17,7 @@ mod error;
 mod http;
 mod kafka;
 mod references;
+mod rules;
 mod settings;
 mod types;
 

@@ -18,7 +18,7 @@ pub(super) struct Parsed {
     pub(super) bytes: usize,
 }
 
-/// The schema in the registry's `answer` about `subject`, which is empty if an id was asked for.
+/// The schema in the registry's `answer` about `subject`, which is empty if an id alone was asked for.
 ///
 /// References are not cached: a subject that is deleted for good gives its version numbers again.
 pub(super) async fn parse_with_references(
@@ -75,6 +75,6 @@ fn qualified_definition(asked_for: &str, answer: &Json) -> Result<Definition, Er
 }
 
 /// The context of a subject that is written `:.CONTEXT:NAME`.
-fn context_of(subject: &str) -> Option<&str> {
+pub(super) fn context_of(subject: &str) -> Option<&str> {
     subject.strip_prefix(":.")?.split_once(':').map(|(context, _)| context)
 }

@@ -22,6 +22,7 @@ pub struct ClientBuilder {
     timeout: Duration,
     ca_file: Option<PathBuf>,
     identity_files: Option<(PathBuf, PathBuf)>,
+    ignores_rules: bool,
 }
 
 impl ClientBuilder {
@@ -32,6 +33,7 @@ impl ClientBuilder {
             timeout: Duration::from_secs(30),
             ca_file: None,
             identity_files: None,
+            ignores_rules: false,
         }
     }
 
@@ -74,6 +76,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Accepts schemas with transform or encoding rules, without running the rules. A field that
+    /// such a rule encrypts is then written in the clear, and read as its ciphertext.
+    pub fn ignore_rules(mut self) -> Self {
+        self.ignores_rules = true;
+        self
+    }
+
     /// Makes the client. It connects when it is first used.
     pub fn build(self) -> Result<Client, Error> {
         let mut base =
@@ -98,7 +107,7 @@ impl ClientBuilder {
             .tls_backend_preconfigured(self.tls(uses_tls)?)
             .build()
             .map_err(|error| invalid("the HTTP client", error))?;
-        Ok(Client::over(Http { client, base, credentials: self.credentials }))
+        Ok(Client::over(Http { client, base, credentials: self.credentials }, self.ignores_rules))
     }
 
     fn tls(&self, is_used: bool) -> Result<ClientConfig, Error> {

@@ -4,6 +4,7 @@ mod container;
 mod corpus;
 mod damage;
 mod limits;
+mod locking;
 mod message;
 #[cfg(feature = "registry")]
 mod registry;

@@ -1,5 +1,6 @@
 //! Single-object encoding and Confluent's framing.
 
+use avro_ipc::codec::DecodeLimits;
 use avro_ipc::dynamic::Value;
 use avro_ipc::{Avro, Bytes};
 use avro_ipc_data::ErrorKind;
@@ -71,4 +72,31 @@ fn bad_messages_are_refused_with_their_cause() {
         assert_eq!(error.kind(), kind, "{error}");
         assert_says(error, cause);
     }
+}
+
+#[test]
+fn a_serializer_writes_only_what_a_deserializer_with_its_limits_reads() {
+    for max_empty_items in [None, Some(10), Some(200_000)] {
+        let (mut serializer, mut deserializer) = (Serializer::single_object(), Deserializer::new());
+        if let Some(max_empty_items) = max_empty_items {
+            let limits = DecodeLimits { max_empty_items, ..DecodeLimits::default() };
+            (serializer, deserializer) = (serializer.limits(limits), deserializer.limits(limits));
+        }
+        let most = max_empty_items.unwrap_or(100_000);
+        let message = serializer.serialize(&vec![(); most]).unwrap();
+        let read: Vec<()> = deserializer.deserialize(&message).unwrap();
+        assert_eq!(read.len(), most);
+        let error = serializer.serialize(&vec![(); most + 1]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert_says(error, "a reader would refuse the message: ");
+    }
+}
+
+#[test]
+fn a_serializer_keeps_to_the_limits_on_depth_and_memory() {
+    let shallow = DecodeLimits { max_depth: 1, ..DecodeLimits::default() };
+    let error = Serializer::confluent(1).limits(shallow).serialize(&vec![vec![1]]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+    let sparse = vec![None::<[u8; 1024]>; 70_000];
+    assert_says(Serializer::confluent(1).serialize(&sparse).unwrap_err(), "max_expansion");
 }

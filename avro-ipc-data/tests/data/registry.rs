@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use avro_ipc_data::message::Serializer;
 use avro_ipc_data::registry::{Client, ErrorKind, Version};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -22,7 +23,7 @@ async fn canned(answer: impl Fn(&str) -> (u16, String) + Send + 'static) -> (Str
     tokio::spawn(async move {
         while let Ok((mut stream, _)) = listener.accept().await {
             let mut request = String::new();
-            while !request.ends_with(if request.starts_with("GET") { "\r\n\r\n" } else { "]}" }) {
+            while !request.ends_with(if request.starts_with("GET") { "\r\n\r\n" } else { ":[]}" }) {
                 request.push(stream.read_u8().await.unwrap().into());
             }
             let (status, body) = answer(request.split(' ').nth(1).unwrap());
@@ -118,10 +119,11 @@ async fn refusals_and_bad_answers_have_their_kinds() {
         (200, &" ".repeat(17 << 20), ErrorKind::BadAnswer, "passes 16777216 bytes"),
     ] {
         let body = body.to_owned();
-        let (url, _) = canned(move |_| (status, body.clone())).await;
+        let (url, requests) = canned(move |_| (status, body.clone())).await;
         let error = Client::new(&url).unwrap().schema(1).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{error}");
         assert_says(error, cause);
+        assert_eq!(requests.lock().unwrap().len(), 1, "no retry and no redirect");
     }
 }
 
@@ -242,7 +244,7 @@ async fn a_context_cannot_multiply_the_size_of_an_answer() {
 #[tokio::test]
 async fn a_silent_registry_times_out_and_the_error_holds_no_password() {
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://me:secret@{}", silent.local_addr().unwrap());
+    let url = format!("http://me:secret@{}/?token=secret", silent.local_addr().unwrap());
     let client = Client::builder(&url).timeout(Duration::from_millis(50)).build().unwrap();
     let error = client.subjects().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Timeout);
@@ -258,5 +260,163 @@ fn wrong_settings_fail_when_the_client_is_built() {
         (Client::builder("https://127.0.0.1").ca_file(not_pem.path()), "no PEM certificate"),
     ] {
         assert_says(builder.build().unwrap_err(), cause);
+    }
+}
+
+#[test]
+fn a_url_that_is_refused_is_not_repeated() {
+    for url in ["http://me:secret@127.0.0.1:x", "ftp://127.0.0.1?token=secret", "me:secret@[::1"] {
+        let builder = Client::builder(url);
+        let shown = format!("{builder:?}");
+        let error = builder.build().unwrap_err();
+        assert!(!format!("{shown} {error} {error:?}").contains("secret"), "{error}");
+    }
+}
+
+/// A registry whose one schema has these rules. Only newer ones answer a registration in full.
+async fn with_rules(rule_set: &str, answers_in_full: bool) -> String {
+    let full = AN_INT.replace('}', &format!(",'ruleSet':{rule_set}}}"));
+    let answer = move |path: &str| match path {
+        "/subjects/s/versions" if !answers_in_full => (200, "{'id':7}".into()),
+        _ => (200, full.clone()),
+    };
+    canned(answer).await.0
+}
+
+/// The errors of all the ways to get the schema or its id.
+async fn failures(client: &Client) -> Vec<avro_ipc_data::registry::Error> {
+    let (int, message) = (schema("'int'"), [0, 0, 0, 0, 7, 2]);
+    let failures = [
+        client.register("s", &int).await.err(),
+        client.serializer::<i32>("s").await.err(),
+        client.look_up("s", &int).await.err(),
+        client.version("s", Version::Latest).await.err(),
+        client.version("s", Version::Number(1)).await.err(),
+        client.schema(7).await.err(),
+        client.schema_in("s", 7).await.err(),
+        client.deserializer::<i32>().deserialize(&message).await.err(),
+    ];
+    failures.into_iter().flatten().collect()
+}
+
+#[tokio::test]
+async fn a_schema_whose_rules_change_its_messages_is_refused_unless_they_are_ignored() {
+    for rule_set in [
+        "{'domainRules':[{'kind':'CONDITION'},{'name':'r','kind':'TRANSFORM','type':'ENCRYPT'}]}",
+        "{'domainRules':[{'name':'r','type':'CEL_FIELD','disabled':false}]}",
+        "{'encodingRules':[{'name':'r','kind':'TRANSFORM','type':'ENCRYPT_PAYLOAD'}]}",
+        "{'migrationRules':[{'name':'r','kind':'TRANSFORM','type':'JSONATA'}],'enableAt':'ALL'}",
+    ] {
+        for answers_in_full in [false, true] {
+            let url = with_rules(rule_set, answers_in_full).await;
+            let refusals = failures(&Client::new(&url).unwrap()).await;
+            assert_eq!(refusals.len(), 8, "{rule_set}");
+            for error in refusals {
+                assert_eq!(error.kind(), ErrorKind::UnsupportedRule);
+                assert_says(error, "rule \"r\"");
+            }
+            let ignoring = Client::builder(&url).ignore_rules().build().unwrap();
+            assert!(failures(&ignoring).await.is_empty());
+        }
+    }
+}
+
+#[tokio::test]
+async fn rules_that_change_nothing_are_accepted() {
+    for rule_set in [
+        "null",
+        "{'domainRules':[],'encodingRules':null}",
+        "{'domainRules':[{'kind':'CONDITION','type':'CEL'}]}",
+        "{'domainRules':[{'kind':'TRANSFORM','type':'ENCRYPT','disabled':true}]}",
+    ] {
+        let client = Client::new(&with_rules(rule_set, false).await).unwrap();
+        assert!(failures(&client).await.is_empty(), "{rule_set}");
+    }
+}
+
+#[tokio::test]
+async fn no_id_is_given_for_a_version_whose_rules_cannot_be_seen() {
+    let (url, _) = canned(|path| match path {
+        "/subjects/s/versions" => (200, "{'id':7}".into()),
+        "/schemas/ids/7?subject=s" => (403, String::new()),
+        _ => (200, AN_INT.into()),
+    })
+    .await;
+    let error = Client::new(&url).unwrap().register("s", &schema("'int'")).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Forbidden);
+    let ignoring = Client::builder(&url).ignore_rules().build().unwrap();
+    assert_eq!(ignoring.register("s", &schema("'int'")).await.unwrap(), 7);
+}
+
+#[derive(avro_ipc::Avro, Debug, PartialEq)]
+struct Door {
+    width: i32,
+    height: i32,
+}
+
+/// The id 7 means a door in two contexts, with the fields in opposite orders.
+async fn with_two_contexts() -> (String, Requests) {
+    let door = |subject, [first, second]: [&str; 2]| {
+        let fields =
+            format!("{{'name':'{first}','type':'int'}},{{'name':'{second}','type':'int'}}");
+        stored(subject, &format!("{{'type':'record','name':'Door','fields':[{fields}]}}"), &[])
+    };
+    canned(move |path| match path {
+        "/schemas/ids/7" | "/schemas/ids/7?subject=gates" => door("gates", ["height", "width"]),
+        _ => door(":.eu:doors", ["width", "height"]),
+    })
+    .await
+}
+
+#[tokio::test]
+async fn an_id_is_read_in_the_context_of_its_subject() {
+    let (url, requests) = with_two_contexts().await;
+    let client = Client::new(&url).unwrap();
+    let message = [0, 0, 0, 0, 7, 2, 4];
+    let mut deserializer = client.deserializer::<Door>();
+    for (subject, width, height) in
+        [("doors", 1, 2), ("gates", 2, 1), (":.eu:doors", 1, 2)].repeat(2)
+    {
+        deserializer = deserializer.subject(subject);
+        assert_eq!(deserializer.deserialize(&message).await.unwrap(), Door { width, height });
+    }
+    let requests = requests.lock().unwrap();
+    assert_eq!(requests.len(), 3);
+    assert_says(&requests[2], "GET /schemas/ids/7?subject=%3A.eu%3Adoors ");
+}
+
+#[tokio::test]
+async fn an_id_that_came_from_another_context_is_not_read_without_a_subject() {
+    let client = Client::new(&with_two_contexts().await.0).unwrap();
+    let (door, own) = (Door { width: 1, height: 2 }, <Door as avro_ipc::Avro>::schema());
+    let without_subject = client.deserializer::<Door>();
+    client.look_up(":.eu:doors", &own).await.unwrap();
+    assert_eq!(without_subject.deserialize(&[0, 0, 0, 0, 7, 4, 2]).await.unwrap(), door);
+
+    let id = client.look_up("doors", &own).await.unwrap().id;
+    let message = Serializer::confluent(id).serialize(&door).unwrap();
+    assert_says(without_subject.deserialize(&message).await.unwrap_err(), "name the subject");
+    assert_eq!(without_subject.subject("doors").deserialize(&message).await.unwrap(), door);
+}
+
+#[tokio::test]
+async fn references_may_reach_their_limits_and_no_further() {
+    for (count, bytes, fits) in
+        [(1000, 0, true), (1001, 0, false), (3, 4 << 20, true), (4, 4 << 20, false)]
+    {
+        let (url, _) = canned(move |path| {
+            let Some(name) =
+                path.strip_prefix("/subjects/").and_then(|rest| rest.split('/').next())
+            else {
+                let names = Vec::from_iter((0..count).map(|n| format!("Key{n}")));
+                return stored("", "'int'", &Vec::from_iter(names.iter().map(|name| (&**name, 1))));
+            };
+            stored(name, &(key(1).replace("Key", name) + &" ".repeat(bytes)), &[])
+        })
+        .await;
+        match Client::new(&url).unwrap().schema(1).await {
+            Ok(found) => assert!(fits && found == schema("'int'"), "{count}"),
+            Err(error) => assert!(!fits && error.to_string().contains("more than"), "{error}"),
+        }
     }
 }

@@ -16,7 +16,7 @@ const SAFE_VALUES: usize = 1 << 14;
 const BYTES_PER_VALUE: usize = 32;
 
 /// The size from which a record of `schema` may pass `limits`.
-pub(super) fn read_back_from(schema: &Schema, limits: &DecodeLimits) -> usize {
+pub(crate) fn read_back_from(schema: &Schema, limits: &DecodeLimits) -> usize {
     if limits.max_expansion < DecodeLimits::default().max_expansion {
         return 0;
     }
