@@ -79,7 +79,8 @@ impl Check {
     }
 
     fn print(&self, report: &Report, console: &Console) -> Outcome {
-        let old = |found: &Break| self.old[found.version()].display().to_string();
+        let old =
+            |found: &Break| console.secrets.hide(&self.old[found.version()].to_string_lossy());
         if self.json {
             let breaks = report.breaks().iter().map(|found| {
                 let direction =

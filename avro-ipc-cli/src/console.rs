@@ -11,12 +11,14 @@ use anstyle::{AnsiColor, Style};
 use avro_ipc::schema::Json;
 
 use crate::failure::{Failure, Outcome, Status};
+use crate::secrets::Secrets;
 
 /// Where the program prints.
 #[derive(Clone)]
 pub struct Console {
     pub(crate) out: Stream,
     pub(crate) err: Stream,
+    pub(crate) secrets: Secrets,
 }
 
 #[derive(Clone)]
@@ -49,6 +51,7 @@ impl Console {
         Self {
             out: Stream::new(io::stdout(), out.is_terminal(), AutoStream::choice(&out)),
             err: Stream::new(io::stderr(), err.is_terminal(), AutoStream::choice(&err)),
+            secrets: Secrets::default(),
         }
     }
 
@@ -57,6 +60,7 @@ impl Console {
         Self {
             out: Stream::new(out, false, ColorChoice::Never),
             err: Stream::new(err, false, ColorChoice::Never),
+            secrets: Secrets::default(),
         }
     }
 
@@ -111,6 +115,7 @@ impl Console {
     }
 
     fn diagnostic(&self, text: impl Display) {
+        let text = self.secrets.hide(&text.to_string());
         // If standard error is closed, there is nowhere to say so.
         let mut err = self.err.lock();
         let _ = writeln!(err, "{text}").and_then(|()| err.flush());

@@ -14,6 +14,7 @@ mod generate;
 mod input;
 mod load;
 mod mock;
+mod secrets;
 mod signal;
 mod source;
 mod write;
@@ -25,6 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[doc(hidden)]
 pub use crate::console::Console;
 use crate::failure::{Failure, Outcome};
+use crate::secrets::Secrets;
 
 /// Describe, call, mock and check Avro services, and read and write container files.
 #[derive(Parser)]
@@ -71,7 +73,9 @@ enum Command {
 ///
 /// It starts a tokio runtime of its own, so call it from a thread that has none.
 #[doc(hidden)]
-pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, console: Console) -> u8 {
+pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, mut console: Console) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    console.secrets = Secrets::in_arguments(&arguments);
     let outcome = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments.command.run(&console),
         Err(usage) => console.usage(&usage),

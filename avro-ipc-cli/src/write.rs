@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use avro_ipc::dynamic::Value;
 use avro_ipc::schema::Schema;
 use avro_ipc_data::ErrorKind;
-use avro_ipc_data::container::{Codec, WriteOptions, Writer};
+use avro_ipc_data::container::{Codec, LockedFile, WriteOptions, Writer};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::console::Console;
@@ -43,7 +43,8 @@ pub(crate) struct Write {
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = key_value)]
     metadata: Vec<(String, String)>,
     /// Add the records to an existing file, in its codec; a bad line leaves it as it was
-    #[arg(long, conflicts_with_all = ["codec", "metadata", "max_block_bytes", "max_empty_items"])]
+    #[arg(long, conflicts_with_all = ["codec", "metadata"])]
+    #[arg(conflicts_with_all = ["max_block_bytes", "max_empty_items", "max_expansion"])]
     append: bool,
     #[command(flatten)]
     limits: LimitFlags,
@@ -58,10 +59,10 @@ impl Write {
         let schema = self.files.schema(&self.schema, console)?;
         let name = self.out.display();
         if self.append {
-            let file = File::options().read(true).write(true).open(&self.out).about(&name)?;
-            let length = file.metadata().about(&name)?.len();
-            let written = self.copy(Writer::append_dynamic(&file, &schema).about(&name)?);
-            written.or_else(|failure| file.set_len(length).about(&name).and(Err(failure)))
+            let mut file = LockedFile::open(&self.out).about(&name)?;
+            let length = file.as_file().metadata().about(&name)?.len();
+            let written = self.copy(Writer::append_dynamic(&mut file, &schema).about(&name)?);
+            written.or_else(|failure| file.as_file().set_len(length).about(&name).and(Err(failure)))
         } else if is_dash(&self.out)
             || STANDARD_OUTPUT.iter().any(|path| self.out == Path::new(path))
         {
@@ -75,11 +76,32 @@ impl Write {
             // A device or a pipe is written to, not replaced.
             self.create(File::create(&self.out).about(&name)?, &schema)
         } else {
-            let target = fs::canonicalize(&self.out).unwrap_or_else(|_| self.out.clone());
-            let draft = draft_of(&target).about(&name)?;
-            self.create(draft.as_file(), &schema)?;
-            draft.persist(target).map(drop).about(&name)
+            self.replace(&schema)
         }
+    }
+
+    /// Writes a draft and renames it, holding the old file's lock so that nobody appends to that.
+    fn replace(&self, schema: &Schema) -> Outcome {
+        let name = self.out.display();
+        let target = fs::canonicalize(&self.out).unwrap_or_else(|_| self.out.clone());
+        let lock = || match LockedFile::open(&target) {
+            Err(error) if error.kind() == ErrorKind::Locked => Err(error).about(&name),
+            // A file that is missing, read-only or cannot be locked cannot be appended to either.
+            outcome => Ok(outcome.ok()),
+        };
+        let mut old = lock()?;
+        let mut draft = draft_of(&target).about(&name)?;
+        self.create(draft.as_file(), schema)?;
+        // Otherwise a crash could keep the rename and lose the records, old and new.
+        draft.as_file().sync_all().about(&name)?;
+        if old.is_none() {
+            // Another writer may have made the file meanwhile.
+            let Err(refusal) = draft.persist_noclobber(&target) else { return Ok(()) };
+            (draft, old) = (refusal.file, lock()?);
+        }
+        let renamed = draft.persist(&target).map(drop).about(&name);
+        drop(old);
+        renamed
     }
 
     fn create(&self, output: impl io::Write, schema: &Schema) -> Outcome {

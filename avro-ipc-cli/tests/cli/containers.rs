@@ -1,6 +1,8 @@
 //! `cat` and `write`, and container files given to the other commands.
 
 use std::fs;
+use std::io::Write;
+use std::process::Child;
 
 use crate::program::{Output, Scratch, ZOE};
 
@@ -156,4 +158,64 @@ fn writing_to_dev_stdout_does_not_replace_the_file_behind_it() {
     let arguments = ["write", "--schema", "sale.avsc", "--out", "/dev/stdout", "sales.jsonl"];
     assert!(scratch.command(&arguments).stdout(log).status().unwrap().success());
     assert!(fs::read(scratch.path("log")).unwrap().starts_with(b"earlierObj"));
+}
+
+#[test]
+fn a_value_is_stored_as_given_or_refused() {
+    let scratch = Scratch::new();
+    scratch.write("sale.avsc", r#"[{"type": "string", "logicalType": "uuid"}, "double"]"#);
+    let id = "A1B2C3D4-0000-4000-8000-00000000000F";
+    for (options, line) in
+        [(&[][..], format!("\"{id}\"\n")), (&["--avro-json"], format!("{{\"string\":\"{id}\"}}\n"))]
+    {
+        write(&scratch, "ids", options, &line).ok();
+        assert!(String::from_utf8_lossy(&fs::read(scratch.path("ids")).unwrap()).contains(id));
+        assert_eq!(scratch.run(&[&["cat", "ids"], options].concat()).ok(), line);
+    }
+    write(&scratch, "ids", &[], "1.5\n1e400").fails(2, "input:2:1: `1e400` is out of range");
+}
+
+/// Starts a `write` of `lines`, which are more than a pipe holds, and leaves its input open. It has
+/// read some of them by then, so it is past opening its output.
+fn unfinished_write(scratch: &Scratch, options: &[&str], lines: &str) -> Child {
+    let mut command = scratch.command(&["write", "--schema", "sale.avsc", "--out", "sales.avro"]);
+    let mut child = command.args(options).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(lines.as_bytes()).unwrap();
+    child
+}
+
+#[test]
+fn a_second_writer_is_refused_whether_either_appends_or_replaces() {
+    let scratch = Scratch::new();
+    let (few, many) = (scratch.read("sales.jsonl"), scratch.read("sales.jsonl").repeat(10_000));
+    for (first, expected) in [(&["--append"][..], few.clone() + &many), (&[], many.clone())] {
+        write(&scratch, "sales.avro", &[], &few).ok();
+        let mut first = unfinished_write(&scratch, first, &many);
+        for second in [&["sales.jsonl", "--append"][..], &["sales.jsonl"]] {
+            write(&scratch, "sales.avro", second, "").fails(2, "sales.avro: another writer");
+        }
+        assert!(first.wait().unwrap().success());
+        write(&scratch, "sales.avro", &["--append"], &few).ok();
+        assert!(scratch.run(&["cat", "sales.avro"]).ok() == expected + &few);
+    }
+}
+
+#[test]
+fn a_file_that_appeared_meanwhile_is_not_replaced_under_its_writer() {
+    let scratch = Scratch::new();
+    let (few, many) = (scratch.read("sales.jsonl"), scratch.read("sales.jsonl").repeat(10_000));
+    let mut replacing = unfinished_write(&scratch, &[], &many);
+    write(&scratch, "sales.avro", &[], &few).ok();
+    let mut appending = unfinished_write(&scratch, &["--append"], &many);
+    assert_eq!(replacing.wait().unwrap().code(), Some(2));
+    assert!(appending.wait().unwrap().success());
+    assert!(scratch.run(&["cat", "sales.avro"]).ok() == few + &many);
+}
+
+#[test]
+fn a_limit_that_appending_would_ignore_is_refused() {
+    for flag in ["--max-block-bytes", "--max-empty-items", "--max-expansion"] {
+        write(&Scratch::new(), "sales.avro", &["--append", flag, "999"], "")
+            .fails(2, "cannot be used with");
+    }
 }

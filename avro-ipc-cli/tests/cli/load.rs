@@ -54,3 +54,17 @@ fn errors_are_counted_by_kind_and_set_the_status() {
         .fails(1, "20 of 20 calls failed");
     assert!(report.contains("20 acme.NotFound, first: "), "{report}");
 }
+
+#[cfg(unix)]
+#[test]
+fn an_interrupted_run_still_reports() {
+    let scratch = Scratch::new();
+    let mut mock = scratch.mock(&[]);
+    let arguments = ["load", &mock.url, "getUser", USER_7, "--rate", "50", "-n", "500", "--json"];
+    let load = scratch.command(&arguments).spawn().unwrap();
+    mock.next_line();
+    let interrupt = format!("kill -INT {}", load.id());
+    assert!(std::process::Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
+    let report = String::from_utf8(load.wait_with_output().unwrap().stdout).unwrap();
+    assert!(number(&Json::parse(&report).unwrap(), "calls") < 500.0, "{report}");
+}

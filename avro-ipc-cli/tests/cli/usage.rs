@@ -42,3 +42,41 @@ fn a_closed_pipe_is_no_error() {
         scratch.run_unread(arguments).ok();
     }
 }
+
+#[test]
+fn no_message_repeats_the_password_or_query_of_a_url() {
+    let scratch = Scratch::new();
+    for url in [
+        "http://me:s3cret@127.0.0.1:x/rpc",
+        "htp://127.0.0.1/rpc?token=s3cret",
+        "htp://127.0.0.1/rpc?user=a@b&token=s3cret",
+        "me:s3cret@127.0.0.1:x",
+        "127.0.0.1:x/rpc?token=s3cret",
+    ] {
+        for arguments in [
+            &[url][..],
+            &["describe", url],
+            &["describe", "users.avdl", url],
+            &["describe", "users.avdl", &format!("--timeout={url}")],
+            &["cat", url],
+            &["write", "--schema", url, "--out", "-"],
+        ] {
+            let output = scratch.run(arguments);
+            assert!(output.status == 2 && !output.err.contains("s3cret"), "{output:#?}");
+        }
+    }
+    scratch.run(&["cat", "http://me:pw@127.0.0.1/a?b"]).fails(2, "http://***@127.0.0.1/a?***: ");
+}
+
+#[test]
+fn a_report_names_a_server_without_the_query_of_its_url() {
+    let scratch = Scratch::new();
+    let mock = scratch.mock_of("users.avdl", "http://127.0.0.1:0", &[]);
+    scratch.write("empty.avdl", "protocol Empty {}");
+    let url = format!("{}?token=s3cret", mock.url);
+    for options in [&["--json"][..], &[]] {
+        let arguments = [&["check", &url, "users.avdl", "empty.avdl"], options].concat();
+        let report = scratch.run(&arguments).fails(1, "breaks");
+        assert!(report.contains(&mock.url) && !report.contains("s3cret"), "{report}");
+    }
+}
