@@ -4,9 +4,12 @@ use tonic_build::manual::{Builder, Method, Service};
 
 fn main() {
     let mut service = Service::builder().name("Shop").package("bench");
-    for (name, input, output) in
-        [("get", "UserId", "User"), ("order", "Order", "Order"), ("blob", "Blob", "Blob")]
-    {
+    for (name, input, output) in [
+        ("get", "UserId", "User"),
+        ("cart", "UserId", "Cart"),
+        ("order", "Order", "Order"),
+        ("blob", "Blob", "Blob"),
+    ] {
         let method = Method::builder()
             .name(name)
             .route_name(name)

@@ -10,11 +10,8 @@ use avro_ipc::{Avro, Bytes, DataError};
 use benchmark_harness::{Operation, Rounds, System, decoding, repeat};
 
 use crate::generated::{Order, newer};
+use crate::typed::encoded_order;
 use crate::{derived, files};
-
-pub(crate) fn encoded_order() -> Result<Vec<u8>> {
-    benchmark_rivals::encoded_order(&Order::schema().to_string())
-}
 
 pub(crate) fn order_rounds(system: System, operation: Operation) -> Result<Rounds> {
     let (schema, newer) = (Order::schema(), newer::Order::schema());
@@ -26,7 +23,7 @@ pub(crate) fn order_rounds(system: System, operation: Operation) -> Result<Round
             &newer.to_string(),
         );
     }
-    let bytes = encoded_order()?.into();
+    let bytes = encoded_order::<Order>()?.into();
     match (operation, system) {
         (Operation::Resolve, System::Derived) => resolving::<derived::NewerOrder>(bytes),
         (Operation::Resolve, _) => resolving::<newer::Order>(bytes),

@@ -7,7 +7,7 @@ use benchmark_harness::sample::{self, EMAIL, NAME};
 use benchmark_harness::{Client, Echoed, Rpc};
 
 use crate::generated::{self, ShopClient};
-use crate::{codecs, network};
+use crate::{network, typed};
 
 pub(crate) fn service() -> Responder {
     DynamicServer::new(ShopClient::protocol(), |call| async { Ok(answer(call)?) }).into()
@@ -27,7 +27,10 @@ impl Client for Caller {
     type Order = Order;
 
     async fn connect(rpc: Rpc, url: &str) -> Result<Self> {
-        Ok(Self(DynamicClient::new(ShopClient::protocol(), network::connect(rpc, url).await?)))
+        Ok(Self(DynamicClient::new(
+            ShopClient::protocol(),
+            network::connect(rpc, url, service).await?,
+        )))
     }
 
     fn share(&self) -> Option<Self> {
@@ -50,7 +53,10 @@ pub(crate) struct Order(Value);
 
 impl Echoed for Order {
     fn sample() -> Result<Self> {
-        Ok(Self(Value::from_slice(&codecs::encoded_order()?, &generated::Order::schema())?))
+        Ok(Self(Value::from_slice(
+            &typed::encoded_order::<generated::Order>()?,
+            &generated::Order::schema(),
+        )?))
     }
 
     fn user_id(&mut self) -> &mut i64 {

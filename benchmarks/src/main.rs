@@ -1,4 +1,4 @@
-//! Benchmarks of avro-ipc beside its rivals. `docs/performance.md` gives the method.
+//! Benchmarks of avro-ipc beside its rivals. `README.md` gives the method.
 //!
 //! This package holds only avro-ipc's side. `harness` measures, and `rivals` has the others.
 

@@ -1,10 +1,8 @@
 //! avro-ipc's servers and channels for each transport and twist, with default settings.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use avro_ipc::layer::{Next, RpcLayer, from_fn};
-use avro_ipc::{Channel, Limits, Request, Responder};
+use avro_ipc::{Channel, Request, Responder};
 use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
 use benchmark_harness::{Rpc, Transport, Twist, scratch};
 use tower::ServiceBuilder;
@@ -16,7 +14,7 @@ pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
     }
     let mut urls = Vec::new();
     for _ in 0..if rpc.twist == Some(Twist::Balanced) { 2 } else { 1 } {
-        let mut builder = Server::builder().limits(limits(rpc));
+        let mut builder = Server::builder();
         if is_encrypted(rpc) {
             let (certificate, key) = scratch::certificate_and_key()?;
             builder = builder.tls(ServerTls::from_files(certificate, key)?);
@@ -28,11 +26,16 @@ pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
     Ok(urls.join(","))
 }
 
-pub(crate) async fn connect(rpc: Rpc, url: &str) -> Result<Channel> {
+/// Connects to `url`, or for the in-memory transport to the service that `local` makes.
+pub(crate) async fn connect(
+    rpc: Rpc,
+    url: &str,
+    local: impl FnOnce() -> Responder,
+) -> Result<Channel> {
     if rpc.transport == Transport::Memory {
-        return Ok(Channel::in_memory(crate::generated::service(rpc.handler)));
+        return Ok(Channel::in_memory(local()));
     }
-    let mut connector = Connector::new().limits(limits(rpc));
+    let mut connector = Connector::new();
     if is_encrypted(rpc) {
         connector = connector.tls(ClientTls::new().ca_file(scratch::certificate_and_key()?.0)?);
     }
@@ -41,13 +44,6 @@ pub(crate) async fn connect(rpc: Rpc, url: &str) -> Result<Channel> {
         Some(Twist::Layers) => connector.connect(url).await?.layer(five_layers()),
         _ => connector.connect(url).await?,
     })
-}
-
-fn limits(rpc: Rpc) -> Limits {
-    match rpc.twist {
-        Some(Twist::NoBusyPoll) => Limits { busy_poll: Duration::ZERO, ..Limits::default() },
-        _ => Limits::default(),
-    }
 }
 
 fn is_encrypted(rpc: Rpc) -> bool {
@@ -73,13 +69,8 @@ fn listening_url(transport: Transport) -> Result<String> {
     Ok(format!("{scheme}://127.0.0.1:0"))
 }
 
-/// Two of tower's layers and three closures, none of which ever holds a call back.
+/// Five closures that only pass the call on.
 fn five_layers() -> impl RpcLayer {
     let pass = || from_fn(|request: Request, next: Next| async move { next.run(request).await });
-    ServiceBuilder::new()
-        .layer(pass())
-        .timeout(Duration::from_secs(30))
-        .layer(pass())
-        .concurrency_limit(1024)
-        .layer(pass())
+    ServiceBuilder::new().layer(pass()).layer(pass()).layer(pass()).layer(pass()).layer(pass())
 }

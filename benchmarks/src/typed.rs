@@ -1,6 +1,12 @@
 //! What the generated and the derived shop share. Their types have the same names, but no trait.
 
-/// Defines `Caller` on the `ShopClient` and `Order` in scope, with any further methods of `Client`.
+/// The sample order, as a rival writes it with the schema of `T`.
+pub(crate) fn encoded_order<T: avro_ipc::Avro>() -> anyhow::Result<Vec<u8>> {
+    benchmark_rivals::encoded_order(&T::schema().to_string())
+}
+
+/// Defines `Caller` on the `ShopClient`, `Order` and `service` in scope, with any further methods
+/// of `Client`.
 macro_rules! caller {
     ($($methods:item)*) => {
         pub(crate) struct Caller(ShopClient);
@@ -9,7 +15,8 @@ macro_rules! caller {
             type Order = Order;
 
             async fn connect(rpc: benchmark_harness::Rpc, url: &str) -> anyhow::Result<Self> {
-                Ok(Self(ShopClient::new(crate::network::connect(rpc, url).await?)))
+                let channel = crate::network::connect(rpc, url, || service(rpc.handler)).await?;
+                Ok(Self(ShopClient::new(channel)))
             }
 
             fn share(&self) -> Option<Self> {
@@ -30,7 +37,7 @@ macro_rules! caller {
 
         impl benchmark_harness::Echoed for Order {
             fn sample() -> anyhow::Result<Self> {
-                Ok(avro_ipc::codec::from_slice(&crate::codecs::encoded_order()?)?)
+                Ok(avro_ipc::codec::from_slice(&crate::typed::encoded_order::<Self>()?)?)
             }
 
             fn user_id(&mut self) -> &mut i64 {

@@ -9,11 +9,11 @@ use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
+use crate::round::{Pace, Round, Rounds};
 use crate::sample;
-use crate::worker::{Pace, Round, Rounds};
 use crate::workload::{Message, Rpc, Twist};
 
-/// A client of the shop service. Only `get` is required.
+/// A client of the shop service, with the messages that its workloads need.
 pub trait Client: Send + Sized + 'static {
     /// This system's type for an order.
     type Order: Echoed;
@@ -25,7 +25,14 @@ pub trait Client: Send + Sized + 'static {
     fn share(&self) -> Option<Self>;
 
     /// Fetches a user and checks it.
-    fn get(&mut self, id: i64) -> impl Future<Output = Result<()>> + Send;
+    fn get(&mut self, _: i64) -> impl Future<Output = Result<()>> + Send {
+        async { bail!("this system has no `get`") }
+    }
+
+    /// Fetches a cart, with a trace context, and checks it.
+    fn cart(&mut self, _: i64) -> impl Future<Output = Result<()>> + Send {
+        async { bail!("this system has no `cart`") }
+    }
 
     /// Has an order echoed.
     fn order(&mut self, _: Self::Order) -> impl Future<Output = Result<Self::Order>> + Send {
@@ -92,7 +99,10 @@ async fn open_idle<C: Client>(rpc: Rpc, url: &str, held: &mut Vec<C>) -> Result<
 /// Connects and makes a first call, so that any handshake is over.
 async fn open<C: Client>(rpc: Rpc, url: &str) -> Result<C> {
     let mut client = C::connect(rpc, url).await?;
-    client.get(0).await?;
+    match rpc.message {
+        Message::Cart => client.cart(0).await?,
+        _ => client.get(0).await?,
+    }
     Ok(client)
 }
 
@@ -135,7 +145,7 @@ async fn run_round<C: Client>(callers: &mut Vec<Caller<C>>, pace: Pace) -> Resul
         flag.store(true, Relaxed);
     });
     let spawn = |(index, mut caller): (u64, Caller<C>)| {
-        let mut meter = Meter::new(index, count, pace.stride, stop.clone());
+        let mut meter = Meter::new(index, count, pace.stride, start, stop.clone());
         tokio::spawn(async move { caller.run(&mut meter).await.map(|()| (caller, meter)) })
     };
     let tasks: Vec<_> = (0..).zip(callers.drain(..)).map(spawn).collect();
@@ -189,6 +199,14 @@ impl<C: Client> Caller<C> {
                     self.client.get(id).await?;
                 }
             }
+            Message::Cart => {
+                while let Some(id) = meter.next_call() {
+                    if let Some(rate) = self.rpc.rate {
+                        meter.wait_until_due(rate).await;
+                    }
+                    self.client.cart(id).await?;
+                }
+            }
             Message::Note => {
                 while let Some(id) = meter.next_call() {
                     self.client.note(id).await?;
@@ -225,6 +243,7 @@ struct Meter {
     index: u64,
     callers: u64,
     stride: u64,
+    start: Instant,
     stop: Arc<AtomicBool>,
     calls: u64,
     next_timed: u64,
@@ -233,11 +252,21 @@ struct Meter {
 }
 
 impl Meter {
-    fn new(index: u64, callers: u64, stride: u64, stop: Arc<AtomicBool>) -> Self {
+    fn new(index: u64, callers: u64, stride: u64, start: Instant, stop: Arc<AtomicBool>) -> Self {
         // Callers start at different points of the stride, so that they sample different moments.
         let next_timed = sample::noise(index as usize) % stride.max(1);
         let latencies_ns = Vec::new();
-        Self { index, callers, stride, stop, calls: 0, next_timed, timed_since: None, latencies_ns }
+        Self {
+            index,
+            callers,
+            stride,
+            start,
+            stop,
+            calls: 0,
+            next_timed,
+            timed_since: None,
+            latencies_ns,
+        }
     }
 
     /// Ends the previous call and, unless the round is over, gives the next a number of its own.
@@ -256,6 +285,18 @@ impl Meter {
         self.calls += 1;
         Some((self.calls * self.callers + self.index) as i64)
     }
+
+    /// Holds the current call back until its time. The wait is no part of the call's latency.
+    async fn wait_until_due(&mut self, rate: u32) {
+        tokio::time::sleep_until((self.start + self.due(rate)).into()).await;
+        self.timed_since = self.timed_since.map(|_| Instant::now());
+    }
+
+    /// When the current call starts, if all callers take turns at `rate` calls a second. The
+    /// schedule is fixed, so a late call does not lower the rate.
+    fn due(&self, rate: u32) -> Duration {
+        Duration::from_secs((self.calls - 1) * self.callers + self.index) / rate
+    }
 }
 
 #[cfg(test)]
@@ -265,11 +306,18 @@ mod tests {
     #[test]
     fn a_meter_times_one_call_in_each_stride() {
         let stop = Arc::new(AtomicBool::new(false));
-        let mut meter = Meter::new(3, 64, 10, stop.clone());
+        let mut meter = Meter::new(3, 64, 10, Instant::now(), stop.clone());
         let ids: Vec<i64> = (0..100).map_while(|_| meter.next_call()).collect();
         stop.store(true, Relaxed);
         assert_eq!(meter.next_call(), None);
         assert_eq!((meter.calls, meter.latencies_ns.len()), (100, 10));
         assert_eq!(ids[..2], [67, 131]);
+    }
+
+    #[test]
+    fn callers_take_turns_at_a_fixed_rate() {
+        let mut meter = Meter::new(3, 256, 1, Instant::now(), Arc::default());
+        let due = [(); 3].map(|()| meter.next_call().map(|_| meter.due(20_000).as_micros()));
+        assert_eq!(due, [150, 12_950, 25_750].map(Some));
     }
 }

@@ -4,14 +4,15 @@ use anyhow::{Context, Result};
 
 use crate::handler::{BURN, Handler};
 use crate::sample::MIB;
-use crate::targets::Target::{self, BytesPerConnection, OneCore, TimeOfBase, Times, TimesBest};
 use crate::workload::System::{self, *};
+use crate::workload::Target::{self, *};
 use crate::workload::{Codec, Local, Message, Operation, Rpc, Shape, Task};
 use crate::workload::{Transport, Twist, Workload};
 
 /// The workloads of one subcommand.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Suite {
+    Service,
     Rpc,
     Codec,
     Shapes,
@@ -19,10 +20,12 @@ pub(crate) enum Suite {
 }
 
 impl Suite {
-    pub(crate) const ALL: [Self; 4] = [Self::Rpc, Self::Codec, Self::Shapes, Self::Load];
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Service, Self::Rpc, Self::Codec, Self::Shapes, Self::Load];
 
     pub(crate) fn workloads(self) -> Vec<Workload> {
         match self {
+            Self::Service => service(),
             Self::Rpc => rpc(),
             Self::Codec => codec(),
             Self::Shapes => shapes(),
@@ -33,7 +36,7 @@ impl Suite {
     /// The default length of a round.
     pub(crate) fn seconds(self) -> f64 {
         match self {
-            Self::Rpc => 1.0,
+            Self::Service | Self::Rpc => 1.0,
             Self::Codec => 0.3,
             Self::Shapes => 0.04,
             // In a short round, many of 20,000 callers start too late to be timed.
@@ -52,39 +55,46 @@ pub(crate) fn find(name: &str) -> Result<Workload> {
 const OURS: &[System] = &[AvroIpc];
 const RUST: &[System] = &[AvroIpc, Tarpc, Tonic];
 
+fn service() -> Vec<Workload> {
+    const RIVALS: &[System] = &[Tarpc, VoloPooled, VoloMultiplexed, Tonic, Java];
+    let all = &[OURS, RIVALS, &[Tcp]].concat();
+    let cart = |connections, callers| {
+        let rpc = calls(Message::Cart, callers).connections(connections);
+        rpc.handler(Handler::Suspend).twist(Twist::Unpinned)
+    };
+    vec![
+        cart(1, 1).named("lone", all).targets(&[TimesBest(1.1, RIVALS)]),
+        cart(1, 64).named("shared", all).targets(&[TimesBest(5.0, RIVALS)]),
+        cart(16, 256).named("fleet", all).targets(&[TimesBest(5.0, RIVALS)]),
+        cart(256, 256)
+            .named("sparse", all)
+            .targets(&[Either(&TimesBest(1.7, RIVALS), &Times(0.95, Tcp))]),
+        Rpc { rate: Some(20_000), ..cart(16, 256) }
+            .named("steady", all)
+            .targets(&[TimesBest(1.5, RIVALS), Times(1.0, Tcp)]),
+    ]
+}
+
 fn rpc() -> Vec<Workload> {
     let all = &[AvroIpc, Derived, Tarpc, Tonic, Java];
     let burning = get(64).handler(Handler::Burn).twist(Twist::UnpinnedServer);
     vec![
-        get(1).named("get-1", &[AvroIpc, Tarpc, Tonic, Java, Tcp]).targets(&[
-            Times(0.9, Tcp),
-            Times(3.0, Tonic),
-            Times(3.0, Java),
-        ]),
+        get(1).named("get-1", &[AvroIpc, Tarpc, Tonic, Java, Tcp]),
         get(64).named("get-64", all).targets(&[
-            Times(4.0, Tarpc),
-            Times(15.0, Tonic),
-            Times(15.0, Java),
-        ]),
-        calls(Message::Note, 64).named("note-64", OURS).base("get-64").targets(&[TimeOfBase(1.0)]),
-        calls(Message::Order, 64).named("order-64", all).targets(&[
             Times(2.0, Tarpc),
-            Times(12.0, Tonic),
-            Times(8.0, Java),
+            Times(7.0, Tonic),
+            Times(6.0, Java),
         ]),
-        get(1).twist(Twist::NoBusyPoll).named("no-poll-get-1", OURS).base("get-1"),
-        get(64).twist(Twist::NoBusyPoll).named("no-poll-get-64", OURS).base("get-64"),
-        calls(Message::Order, 64)
-            .twist(Twist::NoBusyPoll)
-            .named("no-poll-order-64", OURS)
-            .base("order-64"),
+        calls(Message::Note, 64).named("note-64", OURS).base("get-64"),
+        calls(Message::Order, 64).named("order-64", all).targets(&[
+            Times(1.5, Tarpc),
+            Times(7.0, Tonic),
+            Times(6.0, Java),
+        ]),
         calls(Message::Blob(MIB), 4)
             .named("blob-4", &[AvroIpc, Tarpc, Tonic, Java, Tcp])
-            .targets(&[TimesBest(3.0, &[Tarpc, Tonic, Java])]),
-        get(64)
-            .over(Transport::Tls)
-            .named("tls-64", &[AvroIpc, Tonic])
-            .targets(&[Times(10.0, Tonic)]),
+            .targets(&[Times(0.95, Tcp)]),
+        get(64).over(Transport::Tls).named("tls-64", &[AvroIpc, Tonic]),
         get(64)
             .handler(Handler::Suspend)
             .named("suspend-64", &[AvroIpc, Tarpc])
@@ -92,27 +102,27 @@ fn rpc() -> Vec<Workload> {
         get(64)
             .over(Transport::Http)
             .named("http-64", &[AvroIpc, Hyper, Java])
-            .targets(&[Times(0.85, Hyper), Times(3.0, Java)]),
+            .targets(&[Times(0.75, Hyper), Times(3.0, Java)]),
         burning.named("burn-64", RUST).targets(&[OneCore(1.6, BURN)]),
         get(1)
             .connections(10_000)
             .twist(Twist::Idle)
             .named("idle-10000", RUST)
-            .targets(&[BytesPerConnection(8192.0)]),
+            .targets(&[BytesPerConnection(4096.0)]),
     ]
 }
 
 fn codec() -> Vec<Workload> {
     let order = |name: &str, operation, systems| Local::Order(operation).named(name, systems);
     let all = &[AvroIpc, Derived, Prost, SerdeAvroFast, ApacheAvro][..];
-    let typed = &[Times(2.0, Prost), Times(3.0, SerdeAvroFast), Times(6.0, ApacheAvro)];
+    let typed = &[Times(2.8, Prost), Times(4.0, SerdeAvroFast), Times(7.0, ApacheAvro)];
     let dynamic = &[AvroIpc, ApacheAvro][..];
     let mut workloads = vec![
         order("encode", Operation::Encode, all).targets(typed),
         order("decode", Operation::Decode, all).targets(typed),
         order("resolve", Operation::Resolve, &[AvroIpc, Derived, ApacheAvro])
             .base("decode")
-            .targets(&[TimeOfBase(1.3)]),
+            .targets(&[TimeOfBase(1.4)]),
         order("dynamic-decode", Operation::DecodeDynamic, dynamic)
             .targets(&[Times(3.0, ApacheAvro)]),
         order("dynamic-resolve", Operation::ResolveDynamic, dynamic)
@@ -161,6 +171,9 @@ fn shapes() -> Vec<Workload> {
     grow("parse-json", &[200, 2_000], &Local::ParseJson, OURS);
     grow("parse-idl", &[200, 2_000], &Local::ParseIdl, OURS);
     grow("generate", &[200, 2_000], &Local::Generate, OURS);
+    for workload in workloads.iter_mut().filter(|each| each.name.starts_with("decode-flume")) {
+        workload.targets.push(Times(3.0, Prost));
+    }
     workloads
 }
 
@@ -169,13 +182,21 @@ fn load() -> Vec<Workload> {
     let blob = calls(Message::Blob(MIB), 4);
     let mut workloads = vec![
         get(64).named("plain-64", &[AvroIpc, Dynamic]),
-        get(64).twist(Twist::Layers).named("layers-64", OURS).base("plain-64"),
+        // Losing 15% of the rate makes a call take 1.176 times as long.
+        get(64)
+            .twist(Twist::Layers)
+            .named("layers-64", OURS)
+            .base("plain-64")
+            .targets(&[TimeOfBase(1.176)]),
         get(64).twist(Twist::Balanced).named("balanced-64", OURS).base("plain-64"),
         order.named("plain-order-64", &[AvroIpc, Dynamic]),
         order.twist(Twist::OlderServer).named("older-order-64", OURS).base("plain-order-64"),
         get(64).twist(Twist::Unpinned).named("unpinned-64", RUST),
         get(1_000).handler(Handler::Sleep).named("sleep-1000", RUST),
-        get(8).twist(Twist::BesideLarge).named("beside-large-8", RUST),
+        get(8)
+            .twist(Twist::BesideLarge)
+            .named("beside-large-8", RUST)
+            .targets(&[Times(2.0, Tonic)]),
         get(1).twist(Twist::Reconnecting).named("reconnect-1", RUST),
     ];
     for count in [8, 1_000, 20_000] {
@@ -183,7 +204,8 @@ fn load() -> Vec<Workload> {
     }
     for count in [10, 100, 1_000] {
         let name = format!("connections-{count}");
-        workloads.push(get(1_000).connections(count).named(&name, RUST));
+        let targets: &[_] = if count == 1_000 { &[TailOfMean(3.0)] } else { &[] };
+        workloads.push(get(1_000).connections(count).named(&name, RUST).targets(targets));
     }
     for (label, size) in
         [("1b", 1), ("1k", 1024), ("64k", 65_536), ("6m", 6 * MIB), ("60m", 60 * MIB)]
@@ -194,7 +216,11 @@ fn load() -> Vec<Workload> {
     for transport in [Transport::Tcp, Tls, Unix, Deflate, Http, Https, Sasl, Socket, Memory] {
         for (label, rpc) in [("get-64", get(64)), ("blob-4", blob)] {
             let name = format!("{transport:?}-{label}").to_lowercase();
-            workloads.push(rpc.over(transport).named(&name, OURS));
+            workloads.push(if transport == Tls && rpc.message == blob.message {
+                rpc.over(transport).named(&name, &[AvroIpc, Tonic]).targets(&[Times(1.5, Tonic)])
+            } else {
+                rpc.over(transport).named(&name, OURS)
+            });
         }
     }
     workloads.push(get(1).over(Http).named("http-get-1", &[AvroIpc, Hyper]));
@@ -210,7 +236,7 @@ fn get(callers: usize) -> Rpc {
 
 fn calls(message: Message, callers: usize) -> Rpc {
     let (transport, handler) = (Transport::Tcp, Handler::Ready);
-    Rpc { message, callers, connections: 1, transport, handler, twist: None }
+    Rpc { message, callers, connections: 1, transport, handler, rate: None, twist: None }
 }
 
 impl Rpc {

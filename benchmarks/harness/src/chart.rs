@@ -1,8 +1,7 @@
 //! An SVG chart with a panel of bars for each workload that has a rival.
 
 use crate::catalog::Suite;
-use crate::measurement::Measurement;
-use crate::report::measured;
+use crate::measurement::{Measurement, measured};
 use crate::table::rate;
 use crate::workload::Twist;
 
@@ -19,11 +18,13 @@ const STYLE: &str = "text{font:12px sans-serif;fill:#24292f}.title{font-weight:b
 pub(crate) fn svg(all: &[Measurement]) -> String {
     let mut body = String::new();
     let mut top = MARGIN;
-    for (suite, title) in [(Suite::Rpc, "Calls"), (Suite::Codec, "Orders")] {
+    for (suite, title) in
+        [(Suite::Service, "Service calls"), (Suite::Rpc, "Calls"), (Suite::Codec, "Orders")]
+    {
         let workloads = suite.workloads();
         let panels: Vec<_> = workloads
             .iter()
-            .filter(|workload| workload.twist() != Some(Twist::Idle))
+            .filter(|workload| workload.twist() != Some(Twist::Idle) && !workload.has_fixed_rate())
             .map(|workload| measured(workload, all))
             .filter(|bars| bars.iter().any(|each| !each.system.is_ours()))
             .collect();

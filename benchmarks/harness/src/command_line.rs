@@ -9,10 +9,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::process::{self, Process, output_of, pinned};
+use crate::round::Round;
 use crate::scratch;
 use crate::statistics::Sorted;
 use crate::table::{markdown, rate, time, times};
-use crate::worker::Round;
 
 const ROUNDS: usize = 5;
 
@@ -51,13 +51,13 @@ pub(crate) fn run(program: &Path) -> Result<()> {
     let [typed, loaded, described] =
         [typed, loaded, described].map(|all| Sorted::from_iter(all).median().unwrap_or_default());
     let rows = [
-        ["Typed client, get-64, calls a second", &rate(typed), ""],
-        ["`load`, calls a second", &rate(loaded), ""],
-        ["`load`, as a share of the typed client", &times(loaded / typed), "≥ 0.5×"],
-        ["`describe` of a file", &time(described), "≤ 20 ms"],
+        ["Typed client, get-64, calls a second", &rate(typed)],
+        ["`load`, calls a second", &rate(loaded)],
+        ["`load`, as a share of the typed client", &times(loaded / typed)],
+        ["`describe` of a file", &time(described)],
     ]
     .map(|row| row.map(String::from).to_vec());
-    print!("{}", markdown(&["Command line", "Measured", "Target"], 1, &rows));
+    print!("{}", markdown(&["Command line", "Measured"], 1, &rows));
     Ok(())
 }
 

@@ -9,10 +9,10 @@ use clap::ValueEnum;
 
 use crate::catalog::Suite;
 use crate::measurement::{Measurement, Observation, Usage};
-use crate::options::{Flavor, Options};
+use crate::options::Options;
 use crate::process::{self, Process};
-use crate::worker::Round;
-use crate::workload::{Rpc, System, Task, Transport, Twist, Workload};
+use crate::round::Round;
+use crate::workload::{Flavor, Message, Rpc, System, Task, Transport, Twist, Workload};
 use crate::{java, report};
 
 /// About how many calls a second are timed.
@@ -76,11 +76,15 @@ struct Contestant<'a> {
 
 impl<'a> Contestant<'a> {
     fn all_of(workload: &'a Workload) -> Vec<Self> {
+        // The `service` rows compare what `#[tokio::main]` gives everybody.
+        let has_fixed_runtime = workload
+            .rpc()
+            .is_some_and(|rpc| rpc.message == Message::Cart || rpc.twist == Some(Twist::Idle));
         let mut all = Vec::new();
         for &system in &workload.systems {
             let is_rival_on_tokio =
                 matches!(system, System::Tarpc | System::Tonic | System::Tcp | System::Hyper);
-            let runtimes = if is_rival_on_tokio && workload.twist() != Some(Twist::Idle) {
+            let runtimes = if is_rival_on_tokio && !has_fixed_runtime {
                 &[Some(Flavor::MultiThread), Some(Flavor::CurrentThread)][..]
             } else {
                 &[None]

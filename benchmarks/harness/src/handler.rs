@@ -1,4 +1,4 @@
-//! The work that every server does before it answers `get`.
+//! The work that every server does before it answers `get` or `cart`.
 
 use std::time::Duration;
 

@@ -19,20 +19,24 @@ pub(crate) fn words(subcommand: &str, rpc: Rpc) -> Result<Vec<OsString>> {
     let scheme = if rpc.transport == Transport::Http { "http" } else { "netty" };
     let (message, size) = match rpc.message {
         Message::Get => ("get", 0),
+        Message::Cart => ("cart", 0),
         Message::Order => ("order", 0),
         Message::Blob(size) => ("blob", size),
         Message::Note => ("note", 0),
     };
-    let (size, callers) = (size.to_string(), rpc.callers.to_string());
+    let numbers = [size, rpc.callers, rpc.connections, rpc.rate.unwrap_or(0) as usize];
     let mut words = vec!["java".into(), "-cp".into(), class_path.clone()];
     words.extend(JVM_OPTIONS.iter().map(OsString::from));
-    words.extend(["bench.Peer", subcommand, scheme, message, &size, &callers].map(OsString::from));
+    words.extend(["bench.Peer", subcommand, scheme, message].map(OsString::from));
+    words.extend(numbers.map(|number| number.to_string().into()));
     Ok(words)
 }
 
 const JVM_OPTIONS: &[&str] = &[
     // HttpURLConnection otherwise keeps only five connections alive.
     "-Dhttp.maxConnections=1024",
+    // Each NettyTransceiver has an event loop group of its own, for its one connection.
+    "-Dio.netty.eventLoopThreads=1",
     "-Dio.netty.leakDetection.level=disabled",
 ];
 

@@ -5,6 +5,7 @@
 
 mod build_cost;
 mod callers;
+pub mod cart;
 mod catalog;
 mod chart;
 mod command_line;
@@ -16,11 +17,12 @@ mod measurement;
 mod options;
 mod process;
 mod report;
+mod round;
 pub mod sample;
 pub mod scratch;
 mod statistics;
 mod table;
-mod targets;
+mod verdict;
 mod worker;
 mod workload;
 
@@ -30,7 +32,8 @@ use clap::Parser;
 pub use callers::{Client, Echoed, callers};
 pub use handler::Handler;
 pub use loops::{decoding, file_rounds, repeat};
-pub use worker::{Rounds, Systems};
+pub use round::Rounds;
+pub use worker::Systems;
 pub use workload::{Codec, Local, Message, Operation, Rpc, Shape, System, Transport, Twist};
 
 use catalog::Suite;
@@ -39,6 +42,7 @@ use options::Command;
 /// Runs the command line on the given systems.
 pub fn main(systems: &dyn Systems) -> Result<()> {
     match Command::parse() {
+        Command::Service(options) => driver::run(Suite::Service, &options),
         Command::Rpc(options) => driver::run(Suite::Rpc, &options),
         Command::Codec(options) => driver::run(Suite::Codec, &options),
         Command::Shapes(options) => driver::run(Suite::Shapes, &options),

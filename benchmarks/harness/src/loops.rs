@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::worker::{Round, Rounds};
+use crate::round::{Round, Rounds};
 
 /// Times an operation that handles `items` at a go, reading the clock only between batches.
 pub fn repeat(items: u64, mut operation: impl FnMut() -> Result<()> + 'static) -> Rounds {

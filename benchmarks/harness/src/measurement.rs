@@ -3,11 +3,10 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::options::Flavor;
 use crate::process::Process;
+use crate::round::Round;
 use crate::statistics::Sorted;
-use crate::worker::Round;
-use crate::workload::{System, Twist, Workload};
+use crate::workload::{Flavor, System, Twist, Workload};
 
 /// A round, and what its processes used.
 pub(crate) struct Observation {
@@ -109,6 +108,15 @@ impl Measurement {
             rounds: rounds().map(Round::per_second).collect(),
         }
     }
+
+    /// How many times better this is than a rival: by rate, or at a fixed rate by CPU for a call.
+    pub(crate) fn lead_over(&self, rival: &Self, workload: &Workload) -> Option<f64> {
+        if workload.has_fixed_rate() {
+            let cpu_us = |of: &Self| Some(of.client_cpu_us? + of.server_cpu_us?);
+            return Some(cpu_us(rival)? / cpu_us(self)?);
+        }
+        Some(self.per_second / rival.per_second)
+    }
 }
 
 /// The last measurement of a system on a workload, so that a rerun can be appended to a file.
@@ -118,4 +126,9 @@ pub(crate) fn find<'a>(
     system: System,
 ) -> Option<&'a Measurement> {
     all.iter().rfind(|each| each.workload == workload && each.system == system)
+}
+
+/// The measurements of a workload, in the order of its systems.
+pub(crate) fn measured<'a>(workload: &Workload, all: &'a [Measurement]) -> Vec<&'a Measurement> {
+    workload.systems.iter().filter_map(|&system| find(all, &workload.name, system)).collect()
 }

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Parser, ValueEnum};
-use serde::{Deserialize, Serialize};
+use clap::{Args, Parser};
 
 use crate::catalog::Suite;
-use crate::workload::{System, Workload};
+use crate::workload::{Flavor, System, Workload};
 
 /// Measures avro-ipc beside its rivals. Needs Linux and two cores.
 #[derive(Debug, Parser)]
 #[command(name = "benchmarks")]
 pub(crate) enum Command {
-    /// Calls, beside tarpc, tonic, Java and bare sockets
+    /// Calls shaped like a real service's, on all cores, beside tarpc, volo, tonic, Java and bare TCP
+    Service(Options),
+    /// Calls with one core a side, beside tarpc, tonic, Java and bare sockets
     Rpc(Options),
     /// Encoding, decoding and container files, beside prost and the Avro crates
     Codec(Options),
@@ -67,7 +68,7 @@ pub(crate) struct Options {
     /// How many rounds each system gets
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) rounds: u16,
-    /// The length of a round [default: rpc 1, codec 0.3, load 2, shapes 0.04]
+    /// The length of a round [default: service 1, rpc 1, codec 0.3, load 2, shapes 0.04]
     #[arg(long, value_parser = seconds)]
     pub(crate) seconds: Option<Duration>,
     /// Java's warm-up; the others get at most half a round
@@ -86,14 +87,6 @@ pub(crate) struct Role {
     /// Which of tokio's runtimes
     #[arg(long, default_value = "multi-thread")]
     pub(crate) runtime: Flavor,
-}
-
-/// One of tokio's two runtimes.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Flavor {
-    MultiThread,
-    CurrentThread,
 }
 
 pub(crate) fn seconds(text: &str) -> Result<Duration> {

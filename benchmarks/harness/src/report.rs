@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 
 use crate::catalog::{self, Suite};
 use crate::chart;
-use crate::measurement::{self, Measurement};
+use crate::measurement::{self, Measurement, measured};
 use crate::table::{bytes, markdown, rate, time, times};
-use crate::targets::time_of_base;
+use crate::verdict::time_of_base;
 use crate::workload::{System, Task, Workload};
 
 pub(crate) fn run(files: &[PathBuf], chart: Option<&Path>) -> Result<()> {
@@ -44,6 +44,7 @@ pub(crate) fn tables(all: &[Measurement]) -> String {
     let shape_memory =
         |_: &Workload, each: &Measurement| each.client_peak_bytes.map(bytes).unwrap_or_default();
     [
+        ("Service", details(&Suite::Service.workloads(), all)),
         ("Calls", details(&Suite::Rpc.workloads(), all)),
         ("Codecs", details(&Suite::Codec.workloads(), all)),
         ("Load", details(&Suite::Load.workloads(), all)),
@@ -55,12 +56,6 @@ pub(crate) fn tables(all: &[Measurement]) -> String {
     .filter(|(_, table)| !table.is_empty())
     .map(|(title, table)| format!("### {title}\n\n{table}"))
     .collect()
-}
-
-/// The measurements of a workload, in the order of its systems.
-pub(crate) fn measured<'a>(workload: &Workload, all: &'a [Measurement]) -> Vec<&'a Measurement> {
-    let find = |&system| measurement::find(all, &workload.name, system);
-    workload.systems.iter().filter_map(find).collect()
 }
 
 /// A row for each system on each workload.
@@ -94,7 +89,7 @@ fn details(workloads: &[Workload], all: &[Measurement]) -> String {
                 Some(rate(each.per_second)),
                 is_local.then(|| time(1.0 / each.per_second)),
                 each.spread.map(|spread| format!("{:.0}%", spread * 100.0)),
-                lead.map(|ours| times(ours.per_second / each.per_second)),
+                lead.and_then(|ours| ours.lead_over(each, workload)).map(times),
                 each.p50_us.map(micros),
                 each.p99_us.map(micros),
                 (!is_local).then(|| sides([each.client_cpu_us, each.server_cpu_us], &micros)),

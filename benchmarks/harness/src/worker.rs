@@ -1,20 +1,19 @@
 //! The inside of a measured process.
 //!
 //! A server prints its URL. A client prints `ready`, then answers each line `SECONDS [STRIDE]` on
-//! standard input with a [`Round`] in JSON. Both end when standard input does, so none outlives
+//! standard input with a `Round` in JSON. Both end when standard input does, so none outlives
 //! the driver. `Peer.java` speaks the same lines.
 
 use std::io;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use serde::{Deserialize, Serialize};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::catalog;
-use crate::options::{self, Flavor, Role};
-use crate::workload::{Local, Rpc, System, Task};
+use crate::options::{self, Role};
+use crate::round::{Pace, Rounds};
+use crate::workload::{Flavor, Local, Rpc, System, Task};
 
 /// The code under test.
 pub trait Systems {
@@ -26,31 +25,6 @@ pub trait Systems {
 
     /// Checks an operation's result once, and hands it to [`repeat`](crate::repeat).
     fn prepare(&self, system: System, local: Local) -> Result<Rounds>;
-}
-
-/// Work that is ready to be timed.
-pub struct Rounds(pub(crate) Box<dyn FnMut(Pace) -> Result<Round>>);
-
-/// How to run one round.
-#[derive(Clone, Copy)]
-pub(crate) struct Pace {
-    pub(crate) length: Duration,
-    /// One call in this many is timed.
-    pub(crate) stride: u64,
-}
-
-/// What one round did.
-#[derive(Debug, Default, Deserialize, Serialize)]
-pub(crate) struct Round {
-    pub(crate) calls: u64,
-    pub(crate) seconds: f64,
-    pub(crate) latencies_ns: Vec<u64>,
-}
-
-impl Round {
-    pub(crate) fn per_second(&self) -> f64 {
-        self.calls as f64 / self.seconds
-    }
 }
 
 pub(crate) fn serve(systems: &dyn Systems, role: &Role) -> Result<()> {
@@ -87,10 +61,11 @@ pub(crate) fn work(systems: &dyn Systems, role: &Role, url: Option<&str>) -> Res
 
 /// Allows the workload its sockets, and builds the runtime as `#[tokio::main]` does.
 fn start_runtime(flavor: Flavor, rpc: Rpc) -> Result<Runtime> {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let needed = rpc.connections as u64 + 256;
-    setrlimit(Resource::RLIMIT_NOFILE, soft.max(needed), hard)
-        .with_context(|| format!("this workload needs {needed} open files; the limit is {hard}"))?;
+    ensure!(needed <= hard, "this workload needs {needed} open files; the limit is {hard}");
+    // A rival that pools its connections opens more than the workload names.
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
     let mut builder = match flavor {
         Flavor::MultiThread => Builder::new_multi_thread(),
         Flavor::CurrentThread => Builder::new_current_thread(),

@@ -1,11 +1,12 @@
 //! The vocabulary of a benchmark: who is measured, and doing what.
 
 use std::fmt;
+use std::time::Duration;
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{Handler, targets::Target};
+use crate::handler::Handler;
 
 /// Something that is measured.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize, ValueEnum)]
@@ -23,6 +24,10 @@ pub enum System {
     JavaServer,
     /// tarpc with bincode.
     Tarpc,
+    /// volo-thrift with a pooled connection for each call in flight.
+    VoloPooled,
+    /// volo-thrift with calls multiplexed on each connection.
+    VoloMultiplexed,
     /// tonic with prost.
     Tonic,
     /// Apache Avro for Java, on both sides.
@@ -63,6 +68,14 @@ impl fmt::Display for System {
     }
 }
 
+/// One of tokio's two runtimes.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Flavor {
+    MultiThread,
+    CurrentThread,
+}
+
 /// One named job, and the systems that do it.
 #[derive(Clone, Debug)]
 pub(crate) struct Workload {
@@ -75,10 +88,49 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
-    pub(crate) fn twist(&self) -> Option<Twist> {
+    pub(crate) fn rpc(&self) -> Option<Rpc> {
         match self.task {
-            Task::Rpc(rpc) => rpc.twist,
+            Task::Rpc(rpc) => Some(rpc),
             Task::Local(_) => None,
+        }
+    }
+
+    pub(crate) fn twist(&self) -> Option<Twist> {
+        self.rpc()?.twist
+    }
+
+    /// Whether every system makes calls at one rate, so that only their cost can be compared.
+    pub(crate) fn has_fixed_rate(&self) -> bool {
+        self.rpc().is_some_and(|rpc| rpc.rate.is_some())
+    }
+}
+
+/// What avro-ipc aims for on a workload.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    /// At least this lead over a rival.
+    Times(f64, System),
+    /// At least this lead over the best of these rivals.
+    TimesBest(f64, &'static [System]),
+    /// At most this multiple of our own time on the workload's base.
+    TimeOfBase(f64),
+    /// At least this multiple of what one core can do, at this much work a call.
+    OneCore(f64, Duration),
+    /// At most this much server memory for each connection.
+    BytesPerConnection(f64),
+    /// A p99 of at most this multiple of the mean latency.
+    TailOfMean(f64),
+    /// Either of two targets.
+    Either(&'static Self, &'static Self),
+}
+
+impl Target {
+    pub(crate) fn rivals(&self) -> Vec<System> {
+        match *self {
+            Self::Times(_, rival) => vec![rival],
+            Self::TimesBest(_, rivals) => rivals.into(),
+            Self::Either(first, second) => [first.rivals(), second.rivals()].concat(),
+            _ => Vec::new(),
         }
     }
 }
@@ -100,8 +152,10 @@ pub struct Rpc {
     pub connections: usize,
     /// What carries the calls.
     pub transport: Transport,
-    /// What the server does before it answers `get`.
+    /// What the server does before it answers `get` or `cart`.
     pub handler: Handler,
+    /// How many calls start each second. Without it, callers go as fast as they can.
+    pub rate: Option<u32>,
     /// What is unusual about this workload.
     pub twist: Option<Twist>,
 }
@@ -111,6 +165,8 @@ pub struct Rpc {
 pub enum Message {
     /// Fetches a small user.
     Get,
+    /// Fetches a cart, with a trace context in the metadata.
+    Cart,
     /// Echoes the sample order.
     Order,
     /// Echoes this many bytes.
@@ -155,10 +211,8 @@ pub enum Twist {
     Reconnecting,
     /// Each connection makes one call and stays open.
     Idle,
-    /// Each side has a stack of five layers.
+    /// Each side has five `from_fn` layers.
     Layers,
-    /// Both sides have `Limits::busy_poll` off.
-    NoBusyPoll,
     /// The client balances over two addresses.
     Balanced,
     /// The server has an older protocol, so both sides resolve.

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use anyhow::{Result, ensure};
 use benchmark_harness::sample::MIB;
-use benchmark_harness::{Client, Rpc};
+use benchmark_harness::{Client, Message, Rpc};
 use bytes::{Bytes, BytesMut};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -18,34 +18,43 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 /// About the size of the reply to `get`.
-const SIZE: usize = 48;
+const USER_SIZE: usize = 48;
 
-fn payload(id: i64) -> [u8; SIZE] {
+/// About the size of the reply to `cart`.
+const CART_SIZE: usize = 480;
+
+/// More than a small payload needs. A read that leaves room shows tokio that the socket is
+/// drained, which saves it a system call.
+const ROOM: usize = 512;
+
+fn payload<const SIZE: usize>(id: i64) -> [u8; SIZE] {
     let mut bytes = [0; SIZE];
     bytes[..8].copy_from_slice(&id.to_le_bytes());
     bytes
 }
 
-/// Reads one payload. Offering more room lets tokio see that the socket is drained, which saves it
-/// a system call.
-async fn read_payload(stream: &mut TcpStream) -> Result<[u8; SIZE]> {
-    let mut buffer = [0; 2 * SIZE];
+async fn echo(stream: &mut TcpStream, payload: &[u8]) -> Result<()> {
+    stream.write_all(payload).await?;
+    let mut buffer = [0; ROOM];
     let mut filled = 0;
-    while filled < SIZE {
+    while filled < payload.len() {
         let count = stream.read(&mut buffer[filled..]).await?;
         ensure!(count > 0, "the connection closed");
         filled += count;
     }
-    Ok(buffer[..filled].try_into()?)
+    ensure!(buffer[..filled] == *payload, "the echo differs");
+    Ok(())
 }
 
 /// Sends back what arrives as it arrives, without waiting for a whole message.
-pub(crate) async fn serve_tcp(listener: TcpListener) -> Result<()> {
+pub(crate) async fn serve_tcp(listener: TcpListener, rpc: Rpc) -> Result<()> {
+    let room = if matches!(rpc.message, Message::Blob(_)) { MIB } else { ROOM };
     loop {
         let mut stream = listener.accept().await?.0;
         tokio::spawn(async move {
-            let mut buffer = Vec::with_capacity(MIB);
+            let mut buffer = Vec::with_capacity(room);
             while let Ok(1..) = stream.read_buf(&mut buffer).await {
+                rpc.handler.run().await;
                 stream.write_all(&buffer).await?;
                 buffer.clear();
             }
@@ -68,9 +77,11 @@ impl Client for PingPong {
     }
 
     async fn get(&mut self, id: i64) -> Result<()> {
-        self.0.write_all(&payload(id)).await?;
-        ensure!(read_payload(&mut self.0).await? == payload(id), "the echo differs");
-        Ok(())
+        echo(&mut self.0, &payload::<USER_SIZE>(id)).await
+    }
+
+    async fn cart(&mut self, id: i64) -> Result<()> {
+        echo(&mut self.0, &payload::<CART_SIZE>(id)).await
     }
 
     async fn blob(&mut self, data: &Bytes) -> Result<Bytes> {
@@ -118,11 +129,12 @@ impl Client for HttpEcho {
     }
 
     async fn get(&mut self, id: i64) -> Result<()> {
-        let body = Full::new(Bytes::copy_from_slice(&payload(id)));
+        let payload = payload::<USER_SIZE>(id);
+        let body = Full::new(Bytes::copy_from_slice(&payload));
         let request = Request::post("/").header(HOST, &self.1).body(body)?;
         self.0.ready().await?;
         let echo = self.0.send_request(request).await?.into_body().collect().await?;
-        ensure!(echo.to_bytes() == payload(id)[..], "the echo differs");
+        ensure!(echo.to_bytes() == payload[..], "the echo differs");
         Ok(())
     }
 }

@@ -28,6 +28,32 @@ pub struct User {
 }
 
 #[derive(Clone, Message)]
+pub struct Cart {
+    #[prost(string)]
+    token: String,
+    #[prost(string)]
+    customer: String,
+    #[prost(string)]
+    address: String,
+    #[prost(message, repeated)]
+    lines: Vec<CartLine>,
+}
+
+#[derive(Clone, Message)]
+struct CartLine {
+    #[prost(string)]
+    sku: String,
+    #[prost(string)]
+    title: String,
+    #[prost(int32)]
+    quantity: i32,
+    #[prost(int64)]
+    price_cents: i64,
+}
+
+benchmark_harness::impl_cart!(String::from);
+
+#[derive(Clone, Message)]
 pub struct Blob {
     #[prost(bytes = "bytes")]
     pub data: Bytes,

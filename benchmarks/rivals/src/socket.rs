@@ -1,8 +1,7 @@
-//! Sockets for the rivals, with the options that make avro-ipc's own fast.
+//! Sockets for the rivals, with `TCP_NODELAY` like avro-ipc's.
 
 use std::io;
 
-use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 /// Connections inherit the listener's options.
@@ -19,6 +18,5 @@ pub(crate) async fn connect(address: &str) -> io::Result<TcpStream> {
 fn tuned() -> io::Result<TcpSocket> {
     let socket = TcpSocket::new_v4()?;
     socket.set_nodelay(true)?;
-    SockRef::from(&socket).set_tcp_congestion(b"reno")?;
     Ok(socket)
 }

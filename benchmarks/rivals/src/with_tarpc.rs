@@ -1,6 +1,7 @@
 //! The shop on tarpc, with bincode.
 
 use anyhow::Result;
+use benchmark_harness::cart::{TRACEPARENT, check_trace};
 use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
 use benchmark_harness::{Client, Handler, Rpc, Twist};
 use bytes::Bytes;
@@ -22,9 +23,29 @@ struct User {
     email: Option<String>,
 }
 
+#[derive(Debug, Deserialize, Serialize)]
+struct Cart {
+    token: String,
+    customer: String,
+    address: String,
+    lines: Vec<CartLine>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct CartLine {
+    sku: String,
+    title: String,
+    quantity: i32,
+    price_cents: i64,
+}
+
+benchmark_harness::impl_cart!(String::from);
+
 #[tarpc::service]
 trait Shop {
     async fn get(id: i64) -> User;
+    /// tarpc has no metadata, so the trace context is a parameter.
+    async fn cart(id: i64, traceparent: String) -> Result<Cart, String>;
     async fn order(order: Order) -> Order;
     async fn blob(data: Bytes) -> Bytes;
 }
@@ -33,6 +54,12 @@ impl Shop for Handler {
     async fn get(self, _: Context, id: i64) -> User {
         self.run().await;
         User { id, name: NAME.into(), email: Some(EMAIL.into()) }
+    }
+
+    async fn cart(self, _: Context, id: i64, traceparent: String) -> Result<Cart, String> {
+        check_trace(Some(traceparent.as_bytes())).map_err(|error| error.to_string())?;
+        self.run().await;
+        Ok(Cart::sample(id))
     }
 
     async fn order(self, _: Context, order: Order) -> Order {
@@ -87,6 +114,11 @@ impl Client for Caller {
     async fn get(&mut self, id: i64) -> Result<()> {
         let user = self.0.get(context::current(), id).await?;
         sample::check_user(id, user.id, &user.name, user.email.as_deref())
+    }
+
+    async fn cart(&mut self, id: i64) -> Result<()> {
+        let cart = self.0.cart(context::current(), id, TRACEPARENT.into()).await?;
+        cart.map_err(anyhow::Error::msg)?.check(id)
     }
 
     async fn order(&mut self, order: Order) -> Result<Order> {

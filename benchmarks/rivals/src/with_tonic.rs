@@ -3,16 +3,18 @@
 use std::fs;
 
 use anyhow::Result;
+use benchmark_harness::cart::{TRACE_KEY, TRACEPARENT, check_trace};
 use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
 use benchmark_harness::{Client, Handler, Rpc, Transport, scratch};
 use bytes::Bytes;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
+use tonic::metadata::MetadataValue;
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Identity, Server, ServerTlsConfig};
 use tonic::{Request, Response, Status};
 
-use crate::protobuf::{Blob, Order, User, UserId};
+use crate::protobuf::{Blob, Cart, Order, User, UserId};
 
 #[allow(unreachable_pub)]
 mod stubs {
@@ -30,6 +32,13 @@ impl Shop for Handler {
         self.run().await;
         let id = request.into_inner().id;
         Ok(Response::new(User { id, name: NAME.into(), email: Some(EMAIL.into()) }))
+    }
+
+    async fn cart(&self, request: Request<UserId>) -> Result<Response<Cart>, Status> {
+        check_trace(request.metadata().get(TRACE_KEY).map(MetadataValue::as_bytes))
+            .map_err(|error| Status::invalid_argument(error.to_string()))?;
+        self.run().await;
+        Ok(Response::new(Cart::sample(request.into_inner().id)))
     }
 
     async fn order(&self, request: Request<Order>) -> Result<Response<Order>, Status> {
@@ -89,6 +98,12 @@ impl Client for Caller {
     async fn get(&mut self, id: i64) -> Result<()> {
         let user = self.0.get(UserId { id }).await?.into_inner();
         sample::check_user(id, user.id, &user.name, user.email.as_deref())
+    }
+
+    async fn cart(&mut self, id: i64) -> Result<()> {
+        let mut request = Request::new(UserId { id });
+        request.metadata_mut().insert(TRACE_KEY, MetadataValue::from_static(TRACEPARENT));
+        self.0.cart(request).await?.into_inner().check(id)
     }
 
     async fn order(&mut self, order: Order) -> Result<Order> {

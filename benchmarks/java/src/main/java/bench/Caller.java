@@ -20,6 +20,7 @@ abstract class Caller<T> implements Callback<T> {
   static Caller<?> of(Shop.Callback shop, String message, int size) {
     return switch (message) {
       case "get" -> new Get(shop);
+      case "cart" -> new GetCart(shop);
       case "order" -> new Echo(shop);
       case "blob" -> new Blob(shop, size);
       default -> throw new IllegalArgumentException("no caller for " + message);
@@ -47,11 +48,15 @@ abstract class Caller<T> implements Callback<T> {
 
   private void callUntilOver() {
     do {
-      next();
+      callNow();
     } while (!finished);
   }
 
   private void next() {
+    round.whenDue(calls * round.callers + index, this::callNow);
+  }
+
+  private void callNow() {
     calls++;
     id = calls * round.callers + index;
     timedSince = (calls + index * 7919L) % round.stride == 0 ? System.nanoTime() : 0;
@@ -101,6 +106,24 @@ abstract class Caller<T> implements Callback<T> {
       return user.getId() == id
           && Samples.NAME.equals(user.getName())
           && Samples.EMAIL.equals(user.getEmail());
+    }
+  }
+
+  private static final class GetCart extends Caller<Cart> {
+    private final Shop.Callback shop;
+
+    GetCart(Shop.Callback shop) {
+      this.shop = shop;
+    }
+
+    @Override
+    void call(long id) throws IOException {
+      shop.cart(id, this);
+    }
+
+    @Override
+    boolean isRight(long id, Cart cart, boolean last) {
+      return Samples.isCart(id, cart);
     }
   }
 
