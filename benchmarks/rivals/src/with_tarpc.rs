@@ -73,7 +73,9 @@ impl Shop for Handler {
 
 pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
     // Spawning each request, as tarpc's examples do, pays only if it waits or has a second core.
-    let spawns = rpc.handler != Handler::Ready || rpc.twist == Some(Twist::Unpinned);
+    // Several connections use every core without it.
+    let spawns = rpc.connections == 1
+        && (rpc.handler != Handler::Ready || rpc.twist == Some(Twist::Unpinned));
     loop {
         let config = server::Config { pending_response_buffer: rpc.callers.max(100) };
         let channel = config.channel(transport(listener.accept().await?.0));

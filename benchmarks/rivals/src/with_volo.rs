@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use benchmark_harness::cart::{TRACE_KEY, TRACEPARENT, check_trace};
@@ -14,6 +15,7 @@ use volo::service::{BoxCloneService, Service};
 use volo_thrift::client::ClientBuilder;
 use volo_thrift::context::{CLIENT_CONTEXT_CACHE, ClientContext, ServerContext};
 use volo_thrift::server::Server;
+use volo_thrift::transport::pool;
 use volo_thrift::{ClientError, ServerError};
 
 use crate::thrift::{Cart, CartReply, CartRequest};
@@ -68,6 +70,8 @@ impl<const MULTIPLEXED: bool> Client for Caller<MULTIPLEXED> {
             ClientBuilder::<_, _, _, CartRequest, CartReply, _, _, _>::new("shop", Unwrapped)
                 .address(address)
                 .multiplex(MULTIPLEXED)
+                // By default the pool drops its connections while the other systems take their turns.
+                .pool_config(pool::Config::default().timeout(Duration::from_secs(24 * 3600)))
                 // Otherwise each call starts a timer.
                 .rpc_timeout(None)
                 .disable_timeout_layer()
