@@ -92,7 +92,7 @@ impl Call {
         }
         let json = self.target.encoding.show(&response?, message.response());
         if message.is_one_way() {
-            return Ok(());
+            return Ok(client.close().await?);
         }
         console.json(&json.map_err(|error| Failure::new(Status::Unreachable, error))?, self.pretty)
     }

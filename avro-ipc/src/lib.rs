@@ -9,48 +9,34 @@
 // Lets code that the macros generate inside this crate name it.
 extern crate self as avro_ipc;
 
-mod call;
-mod channel;
+pub mod client;
 pub mod codec;
-mod context;
 pub mod dynamic;
-mod error;
-mod extensions;
-mod in_memory;
 pub mod layer;
 mod limits;
 pub mod logical;
-mod metadata;
-mod pairing;
-mod payload;
+mod message;
 #[doc(hidden)]
 pub mod private;
+pub mod proto;
 mod quote;
-mod reply;
-mod request;
-mod requestor;
-mod responder;
+pub mod server;
 mod span;
-mod system_error;
-#[doc(hidden)]
-pub mod wire;
 
 pub use avro_ipc_macros::{Avro, service};
 pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;
 
-pub use crate::call::{Call, CallError};
-#[doc(hidden)]
-pub use crate::channel::Transceiver;
-pub use crate::channel::{Channel, ReplyFuture};
+pub use crate::client::{Call, CallError, Channel, Requestor, Transceiver};
 pub use crate::codec::{Avro, DataError, Map};
-pub use crate::context::{Context, Peer};
-pub use crate::error::{Error, ErrorKind};
-pub use crate::extensions::Extensions;
 pub use crate::limits::Limits;
-pub use crate::metadata::Metadata;
-pub use crate::reply::{Outcome, Reply};
-pub use crate::request::Request;
-pub use crate::requestor::Requestor;
-pub use crate::responder::Responder;
-pub use crate::system_error::SystemError;
+pub use crate::message::{
+    Context, Error, ErrorKind, Extensions, Metadata, Outcome, Peer, Reply, ReplyFuture, Request,
+    SystemError,
+};
+pub use crate::server::Responder;
+
+/// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -14,31 +14,25 @@
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
 
-mod address;
-mod client;
-#[cfg(feature = "deflate")]
-mod deflate;
-mod framing;
+mod balance;
+mod connector;
 #[cfg(feature = "http")]
 mod http;
-mod sasl;
+mod net;
 mod server;
 mod settings;
-mod socket;
-mod stall;
-mod tcp;
-#[cfg(feature = "tls")]
-mod tls;
+mod stream;
 
 #[cfg(feature = "tls")]
 pub use rustls;
 
-pub use crate::client::{Connector, Endpoints, connect};
+pub use crate::balance::Endpoints;
+pub use crate::connector::{Connector, connect};
 #[cfg(feature = "http")]
 pub use crate::http::HttpService;
-pub use crate::server::{Server, ServerBuilder};
 #[cfg(feature = "tls")]
-pub use crate::tls::{ClientTls, ServerTls};
+pub use crate::net::tls::{ClientTls, ServerTls};
+pub use crate::server::{Server, ServerBuilder};
 
 /// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

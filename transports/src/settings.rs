@@ -12,6 +12,7 @@ pub(crate) fn check_limits(limits: &Limits) -> Result<(), Error> {
         ("max_message_size", limits.max_message_size, MAX_MESSAGE_SIZE),
         ("max_in_flight", limits.max_in_flight, MAX_IN_FLIGHT),
         ("max_connections", limits.max_connections, usize::MAX),
+        ("max_memory", limits.max_memory, usize::MAX),
     ];
     match ranges.into_iter().find(|(_, value, max)| !(1..=*max).contains(value)) {
         Some((name, value, max)) => {

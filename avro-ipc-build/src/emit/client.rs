@@ -12,6 +12,19 @@ pub(super) fn impls(service: &Service, protocol: &TokenStream) -> TokenStream {
     let client = &service.client;
     let methods =
         service.messages.iter().enumerate().map(|(index, message)| method(index, message));
+    // A message of that name keeps its method. `as_ref().close()` works either way.
+    let is_free = service.messages.iter().all(|message| message.client_method != "close");
+    let close = is_free.then(|| {
+        quote! {
+            /// Closes the channel, and returns once the server has taken all that was sent.
+            ///
+            /// # Errors
+            /// Fails unless the server is known to have taken every one-way call.
+            pub async fn close(&self) -> __avro::Result<(), __avro::Error> {
+                self.requestor.close().await
+            }
+        }
+    });
     quote! {
         impl #client {
             /// A client that sends its calls through `channel`.
@@ -25,6 +38,8 @@ pub(super) fn impls(service: &Service, protocol: &TokenStream) -> TokenStream {
             pub fn protocol() -> __avro::Protocol { #protocol }
 
             #(#methods)*
+
+            #close
         }
 
         #[automatically_derived]

@@ -65,7 +65,7 @@ fn answer(handlers: &Ident, message: &Message) -> TokenStream {
     let (response, error) = outcomes(message);
     let response = response.codec();
     quote! {
-        let (#(#slots,)*) = request.read(|input, plan| #read)?;
+        let (#(#slots,)*) = request.read(|input, plan| #read).await?;
         let result = #result;
         __avro::respond::<#response, #error>(request, result)
     }

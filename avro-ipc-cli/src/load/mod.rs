@@ -79,11 +79,16 @@ impl Load {
             callers.spawn_local_on(run.clone().keep_calling(), &thread);
         }
         let bar = progress_bar(console);
-        tokio::select! {
-            _ = thread.run_until(callers.join_all()) => {}
-            () = run.show_progress(&bar) => {}
-            () = interrupted => {}
-        }
+        // One-way calls count as made only once the server has taken them.
+        let finish = async {
+            thread.run_until(callers.join_all()).await;
+            run.call.client.close().await
+        };
+        let closed = tokio::select! {
+            closed = finish => closed,
+            () = run.show_progress(&bar) => Ok(()),
+            () = interrupted => Ok(()),
+        };
         let elapsed = run.start.elapsed();
         bar.finish_and_clear();
 
@@ -93,7 +98,8 @@ impl Load {
         } else {
             tally.print(elapsed, console)
         };
-        tally.verdict().and(printed)
+        tally.verdict().and(printed)?;
+        Ok(closed?)
     }
 }
 

@@ -29,6 +29,14 @@ impl DynamicClient {
         self.0.protocol()
     }
 
+    /// Closes the channel; see [`Channel::close`].
+    ///
+    /// # Errors
+    /// Fails unless the server is known to have taken every one-way call.
+    pub async fn close(&self) -> Result<(), Error> {
+        self.0.close().await
+    }
+
     /// Prepares a call. `parameters` is a map or record that is [fitted](Value::fit) to the
     /// message's request, so those with defaults may be left out. A one-way message gives `Null`.
     ///

@@ -21,18 +21,16 @@ impl DynamicServer {
         H: Fn(Invocation) -> F + Send + Sync + 'static,
         F: Future<Output = Result<Value, HandlerError>> + Send + 'static,
     {
-        let own = protocol.clone();
+        let shared = Arc::new((protocol.clone(), handler));
         Self(Responder::new(protocol, move |mut request| {
-            let schema = own.messages()[request.message_index()].request();
-            let started =
-                request.read(|input, plan| Value::read(input, schema, plan)).map(|parameters| {
-                    let request = Arc::new(request);
-                    (handler(Invocation { request: request.clone(), parameters }), request)
-                });
+            let shared = shared.clone();
             Box::pin(async move {
-                let (handling, request) = started?;
-                let outcome = handling.await;
-                answer(Arc::unwrap_or_clone(request), outcome)
+                let (own, handler) = &*shared;
+                let schema = own.messages()[request.message_index()].request();
+                let parameters =
+                    request.read(|input, plan| Value::read(input, schema, plan)).await?;
+                let outcome = handler(Invocation { request: request.clone(), parameters }).await;
+                answer(request, outcome)
             })
         }))
     }
@@ -69,7 +67,7 @@ fn answer(request: Request, outcome: Result<Value, HandlerError>) -> Result<Repl
 /// One call, as the handler of a [`DynamicServer`] gets it.
 #[derive(Debug)]
 pub struct Invocation {
-    request: Arc<Request>,
+    request: Request,
     parameters: Value,
 }
 

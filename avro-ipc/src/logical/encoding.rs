@@ -104,7 +104,8 @@ impl<const PRECISION: u32, const SCALE: u32> Avro for Decimal<PRECISION, SCALE> 
     }
 
     fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        read_unscaled(input.byte_slice()?).map(Self)
+        let bytes = input.byte_slice()?;
+        read_unscaled(counted(bytes, input)?).map(Self)
     }
 }
 
@@ -132,7 +133,8 @@ impl<const SIZE: usize, const PRECISION: u32, const SCALE: u32> Avro
     }
 
     fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        read_unscaled(input.fixed(SIZE)?).map(Self)
+        let bytes = input.fixed(SIZE)?;
+        read_unscaled(counted(bytes, input)?).map(Self)
     }
 }
 
@@ -147,7 +149,8 @@ impl Avro for BigDecimal {
     }
 
     fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        Self::unpack(input.byte_slice()?)
+        let bytes = input.byte_slice()?;
+        Self::unpack(counted(bytes, input)?)
     }
 }
 
@@ -224,4 +227,12 @@ fn write_padded(unscaled: &Unscaled, out: &mut Encoder, size: usize) -> Result<(
     }
     out.raw(bytes);
     Ok(())
+}
+
+/// Tells the decoder of the digits of a decimal that is too long to be held inline.
+fn counted<'a>(digits: &'a [u8], input: &mut Decoder<'_>) -> Result<&'a [u8], DataError> {
+    if digits.len() > size_of::<i128>() {
+        input.count_allocation(digits.len())?;
+    }
+    Ok(digits)
 }

@@ -3,17 +3,20 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Duration;
 
+use avro_ipc::proto::framing::{Deframer, Framing, invalid_data};
+use avro_ipc::proto::memory::Account;
+use avro_ipc::proto::time::{PROGRESS_STEP, Recheck, StallTimer};
 use avro_ipc::{Error, Limits};
 use bytes::{Buf, Bytes};
 use hyper::body::Body;
+use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use crate::framing::{Allowance, Deframer, Framing};
-use crate::socket::nonsense;
-use crate::stall::{PROGRESS_STEP, Stall};
+use crate::net::timer::Timer;
 
 /// Java ends some bodies with a second terminator. More than this behind a message is not read.
 const MAX_TRAILING: usize = 1024;
@@ -22,61 +25,116 @@ const QUOTED_BYTES: usize = 40;
 pub(super) enum Unread {
     /// The message is over a limit.
     Refused(Error),
+    /// The memory budget is spent, and the reader may not wait.
+    NoRoom,
     /// The body is malformed (`InvalidData`), stalled (`TimedOut`) or cut off.
     Broken(io::Error),
 }
 
-pub(super) async fn read_message<B>(
-    body: &mut B,
-    limits: &Limits,
-    allowance: Option<Allowance>,
-) -> Result<Bytes, Unread>
-where
-    B: Body<Error: Into<BoxError>> + Unpin,
-{
-    let mut deframer = Deframer::new(Framing::Plain, limits.max_message_size, allowance);
-    let mut stall = Stall::new(limits.stall_timeout);
-    let frame = loop {
-        let chunk = next_chunk(body, &mut stall, deframer.progress()).await;
-        let Some(chunk) = chunk.map_err(Unread::Broken)? else {
-            let text = "the body is not a framed Avro message that ends in a zero length";
-            return Err(Unread::Broken(nonsense(text)));
-        };
-        if !deframer.is_midway()
-            && chunk.first_chunk::<4>().is_some_and(|length| is_text(length, limits))
-        {
-            let beginning = chunk[..chunk.len().min(QUOTED_BYTES)].escape_ascii();
-            return Err(Unread::Broken(nonsense(format!(
-                "the body is not Avro; it begins \"{beginning}\""
-            ))));
-        }
-        deframer.feed(chunk);
-        if let Some(frame) = deframer.next().map_err(Unread::Broken)? {
-            break frame;
-        }
-    };
-    if let Some(refusal) = frame.refusal {
-        return Err(Unread::Refused(refusal));
-    }
-    // The connection is only used again if the body is read to its end.
-    let mut trailing = 0;
-    while trailing <= MAX_TRAILING
-        && !body.is_end_stream()
-        && let Ok(Some(chunk)) = next_chunk(body, &mut stall, deframer.progress()).await
-    {
-        trailing += chunk.len().max(1);
-    }
-    Ok(frame.bytes)
+/// The bytes that have come in all the bodies of one connection. HTTP/2 streams take turns, so one
+/// that stands still has not stalled while others move.
+#[derive(Clone, Default)]
+pub(super) struct Progress(Arc<AtomicU64>);
+
+pub(super) struct BodyReader<B> {
+    body: B,
+    progress: Progress,
+    stall: StallTimer,
+    timer: Timer,
 }
 
-/// Reads a refused body to its end, so that its sender gets our answer rather than a reset.
-pub(super) async fn discard<B>(mut body: B, stall_timeout: Duration)
-where
-    B: Body<Error: Into<BoxError>> + Unpin,
-{
-    let (mut stall, mut size) = (Stall::new(stall_timeout), 0);
-    while let Ok(Some(chunk)) = next_chunk(&mut body, &mut stall, size / PROGRESS_STEP).await {
-        size += chunk.len() as u64;
+impl<B: Body<Error: Into<BoxError>> + Unpin> BodyReader<B> {
+    pub(super) fn new(body: B, progress: Progress, limits: &Limits) -> Self {
+        Self {
+            body,
+            progress,
+            stall: StallTimer::new(limits.stall_timeout),
+            timer: Timer::default(),
+        }
+    }
+
+    /// Reads the message. While memory is short it pauses, for as long as `may_wait` allows.
+    pub(super) async fn message(
+        &mut self,
+        limits: &Limits,
+        account: &Arc<Account>,
+        mut may_wait: impl FnMut() -> bool,
+    ) -> Result<Bytes, Unread> {
+        let mut deframer = Deframer::new(Framing::Plain, limits, account.clone());
+        let (mut chunk, mut first, mut recheck) = (Bytes::new(), None, Recheck::default());
+        let frame = loop {
+            if let Some(frame) = first.take() {
+                break frame;
+            }
+            if chunk.is_empty() {
+                chunk = self.next_of_message(&deframer, limits).await.map_err(Unread::Broken)?;
+            }
+            match deframer.read_size() {
+                0 if !may_wait() => return Err(Unread::NoRoom),
+                0 => {
+                    self.stall.stop();
+                    Box::pin(sleep(recheck.next_pause())).await;
+                }
+                size => {
+                    recheck = Recheck::default();
+                    let piece = chunk.split_to(size.min(chunk.len()));
+                    let fed = deframer.feed(&piece, |frame| first = first.take().or(Some(frame)));
+                    fed.or_else(|error| first.as_ref().map(drop).ok_or(Unread::Broken(error)))?;
+                }
+            }
+        };
+        if let Some(refusal) = frame.refusal {
+            return Err(Unread::Refused(refusal));
+        }
+        self.progress.0.fetch_add(PROGRESS_STEP, Relaxed);
+        // The connection is only used again if the body is read to its end.
+        let mut trailing = 0;
+        while trailing <= MAX_TRAILING
+            && !self.body.is_end_stream()
+            && let Ok(Some(chunk)) = self.next().await
+        {
+            trailing += chunk.len().max(1);
+        }
+        Ok(frame.bytes)
+    }
+
+    /// Reads a refused body to its end, so that its sender gets our answer rather than a reset.
+    pub(super) async fn discard(mut self) {
+        while let Ok(Some(_)) = self.next().await {}
+    }
+
+    async fn next_of_message(&mut self, deframer: &Deframer, limits: &Limits) -> io::Result<Bytes> {
+        let chunk = self.next().await?.ok_or_else(|| {
+            invalid_data("the body is not a framed Avro message that ends in a zero length")
+        })?;
+        if !deframer.is_midway()
+            && chunk.first_chunk().is_some_and(|length| is_text(length, limits))
+        {
+            let beginning = chunk[..chunk.len().min(QUOTED_BYTES)].escape_ascii();
+            return Err(invalid_data(format!("the body is not Avro; it begins \"{beginning}\"")));
+        }
+        Ok(chunk)
+    }
+
+    async fn next(&mut self) -> io::Result<Option<Bytes>> {
+        let frame = poll_fn(|cx| {
+            if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) {
+                return Poll::Ready(frame.transpose().map_err(io::Error::other));
+            }
+            loop {
+                let now = Instant::now();
+                self.stall.observe(now, self.progress.0.load(Relaxed));
+                self.stall.check(now, "an incoming message")?;
+                std::task::ready!(self.timer.poll(cx, self.stall.deadline()));
+            }
+        })
+        .await?;
+        Ok(frame.map(|frame| {
+            let data = frame.into_data().map(|mut data| data.copy_to_bytes(data.remaining()));
+            let data = data.unwrap_or_default();
+            self.progress.0.fetch_add(data.len() as u64, Relaxed);
+            data
+        }))
     }
 }
 
@@ -84,20 +142,4 @@ where
 fn is_text(length: &[u8; 4], limits: &Limits) -> bool {
     u32::from_be_bytes(*length) as usize > limits.max_message_size
         && length.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
-}
-
-async fn next_chunk<B>(body: &mut B, stall: &mut Stall, progress: u64) -> io::Result<Option<Bytes>>
-where
-    B: Body<Error: Into<BoxError>> + Unpin,
-{
-    poll_fn(|cx| match Pin::new(&mut *body).poll_frame(cx) {
-        Poll::Pending => stall.poll(cx, progress, "an incoming message").map(Err),
-        Poll::Ready(frame) => {
-            Poll::Ready(frame.transpose().map_err(io::Error::other).map(|frame| {
-                let data = frame?.into_data();
-                Some(data.map(|mut data| data.copy_to_bytes(data.remaining())).unwrap_or_default())
-            }))
-        }
-    })
-    .await
 }

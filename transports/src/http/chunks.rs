@@ -11,14 +11,29 @@ use hyper::body::{Body, Frame, SizeHint};
 
 #[derive(Clone)]
 pub(super) struct Chunks {
-    /// Empty for most messages, which so need no allocation for it.
+    /// Empty for most messages, which then need no allocation for it.
     leading: VecDeque<Bytes>,
     last: Option<Bytes>,
 }
 
 impl Chunks {
-    pub(super) fn map_last(self, change: impl FnOnce(Bytes) -> Bytes) -> Self {
-        Self { last: self.last.map(change), ..self }
+    /// Keeps `guard` until hyper has written the whole body, or has given up on it.
+    pub(super) fn holding(self, guard: impl Send + 'static) -> Self {
+        Self {
+            last: self.last.map(|end| Bytes::from_owner(Holding { end, _guard: guard })),
+            ..self
+        }
+    }
+}
+
+struct Holding<G> {
+    end: Bytes,
+    _guard: G,
+}
+
+impl<G> AsRef<[u8]> for Holding<G> {
+    fn as_ref(&self) -> &[u8] {
+        &self.end
     }
 }
 

@@ -1,25 +1,23 @@
 //! Avro over HTTP, on hyper: one message in each body, and a handshake in each message.
 
-mod activity;
 mod body;
 mod chunks;
 mod client;
-mod connections;
-mod lookout;
-mod serve;
-mod service;
+mod server;
+mod transfers;
 
 use avro_ipc::Error;
 use http::header::{CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderName, HeaderValue};
 
-pub(crate) use self::client::HttpLink;
-pub(crate) use self::lookout::Lookout;
-pub(crate) use self::serve::serve;
-pub use self::service::HttpService;
+pub(crate) use self::client::HttpTransceiver;
+pub use self::server::HttpService;
+pub(crate) use self::server::serve;
 use crate::settings::invalid;
 
 const AVRO_BINARY: HeaderValue = HeaderValue::from_static("avro/binary");
+/// On a 503: the server did not run the call.
+const UNRUN: HeaderName = HeaderName::from_static("avro-ipc-unrun");
 /// HTTP/2's flow-control windows, large enough not to hold back a message on a fast network.
 const STREAM_WINDOW: u32 = 2 << 20;
 const CONNECTION_WINDOW: u32 = 8 << 20;

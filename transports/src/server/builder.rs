@@ -9,11 +9,12 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 
-use super::listener::{self, Incoming};
-use super::{Port, Server};
-use crate::address::Address;
+use super::Server;
+use crate::net::address::Address;
+use crate::net::binding::Binding;
+use crate::net::listener::{self, Incoming};
+use crate::net::socket::Socket;
 use crate::settings::check_limits;
-use crate::socket::Socket;
 
 /// A server's settings.
 #[derive(Clone, Debug, Default)]
@@ -73,12 +74,12 @@ impl ServerBuilder {
     }
 
     fn server(self, address: Address, incoming: Incoming) -> Result<Server, Error> {
-        Ok(Server { listeners: vec![(self.port(address)?, incoming)], settings: self })
+        Ok(Server { listeners: vec![(self.binding(address)?, incoming)], settings: self })
     }
 
-    pub(super) fn port(&self, address: Address) -> Result<Arc<Port>, Error> {
+    pub(super) fn binding(&self, address: Address) -> Result<Arc<Binding>, Error> {
         check_limits(&self.limits)?;
-        Ok(Arc::new(Port {
+        Ok(Arc::new(Binding {
             #[cfg(feature = "tls")]
             tls: match &self.tls {
                 _ if !address.tls => None,

@@ -1,66 +1,32 @@
-//! The server's side, from the outside in.
-//!
-//! A [`Server`] accepts sockets from its listeners. A `Port` takes each through TLS, compression
-//! and SASL, and a `Connection` then reads its calls, has `Handlers` run them, and writes `Replies`.
+//! Listening, accepting, and stopping.
 
 mod builder;
 mod connection;
-mod handlers;
-mod listener;
-mod pace;
-mod port;
-mod replies;
-mod write_stall;
 
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use avro_ipc::wire::ServerHandshake;
+use avro_ipc::server::Acceptor;
 use avro_ipc::{Error, ErrorKind, Responder};
 use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, SelectAll};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use self::builder::ServerBuilder;
-use self::listener::{Accepted, Incoming};
-use self::pace::Pace;
-use self::port::Port;
-use crate::framing::Allowance;
+use self::connection::Connection;
+use crate::net::binding::Binding;
+use crate::net::listener::{self, Accepted, Incoming};
 
-/// How long a stopping server keeps a quiet connection open for calls already on their way.
-pub(crate) const GRACE: Duration = Duration::from_millis(100);
 /// The pause after an accept error, such as running out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// One or more bound addresses, ready to serve a service.
 pub struct Server {
     settings: ServerBuilder,
-    listeners: Vec<(Arc<Port>, Incoming)>,
-}
-
-/// What all the connections of a server share.
-pub(crate) struct Shared {
-    pub(crate) handshake: Arc<ServerHandshake>,
-    pub(crate) allowance: Allowance,
-    pace: Pace,
-    #[cfg(feature = "http")]
-    pub(crate) lookout: crate::http::Lookout,
-}
-
-impl Shared {
-    pub(crate) fn new(responder: Responder, limits: avro_ipc::Limits) -> Arc<Self> {
-        let pace = Pace::new(responder.protocol().messages().len());
-        let handshake = Arc::new(ServerHandshake::new(responder, limits));
-        Arc::new(Self {
-            handshake,
-            allowance: Allowance::new(limits.max_unfinished_bytes),
-            pace,
-            #[cfg(feature = "http")]
-            lookout: crate::http::Lookout::new(limits.busy_poll),
-        })
-    }
+    listeners: Vec<(Arc<Binding>, Incoming)>,
 }
 
 impl Server {
@@ -83,7 +49,7 @@ impl Server {
     /// Fails if the URL is not valid or its address cannot be bound.
     pub async fn also_bind(mut self, url: impl AsRef<str>) -> Result<Self, Error> {
         let (address, incoming) = listener::bind(url.as_ref().parse()?).await?;
-        self.listeners.push((self.settings.port(address)?, incoming));
+        self.listeners.push((self.settings.binding(address)?, incoming));
         Ok(self)
     }
 
@@ -94,7 +60,7 @@ impl Server {
 
     /// All the URLs that the server listens at, with their real ports.
     pub fn urls(&self) -> impl Iterator<Item = &str> {
-        self.listeners.iter().map(|(port, _)| &*port.url)
+        self.listeners.iter().map(|(binding, _)| &*binding.url)
     }
 
     /// Serves until the future is dropped, which closes every connection at once.
@@ -124,28 +90,29 @@ impl Server {
         responder: Responder,
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        self.settings.check_tls_is_used(self.listeners.iter().map(|(port, _)| &port.address))?;
+        self.settings
+            .check_tls_is_used(self.listeners.iter().map(|(binding, _)| &binding.address))?;
         let limits = self.settings.limits;
-        let shared = Shared::new(responder, limits);
+        let acceptor = Acceptor::new(responder, limits);
+        let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
         let stop = CancellationToken::new();
         let mut connections = JoinSet::new();
         let mut incoming = merge(self.listeners);
         let mut shutdown = std::pin::pin!(shutdown);
-        loop {
-            let has_room = connections.len() < limits.max_connections;
+        while !incoming.is_empty() || !connections.is_empty() {
+            let is_listening = !incoming.is_empty();
+            let accept = async { (places.clone().acquire_owned().await, incoming.next().await) };
             tokio::select! {
                 () = &mut shutdown => break,
                 _ = connections.join_next(), if !connections.is_empty() => {}
-                accepted = incoming.next(), if has_room && !incoming.is_empty() => match accepted {
-                    Some((port, Ok((socket, peer)))) => {
-                        connections.spawn(port.serve(socket, peer, shared.clone(), stop.child_token()));
+                accepted = accept, if is_listening => match accepted {
+                    (Ok(place), Some((binding, Ok((socket, peer))))) => {
+                        let (acceptor, stop) = (acceptor.clone(), stop.child_token());
+                        connections.spawn(Connection { binding, acceptor, peer, stop }.serve(socket, place));
                     }
-                    Some((_, Err(error))) => pause_after(&error).await,
-                    None => {}
+                    (_, Some((_, Err(error)))) => pause_after(&error).await,
+                    _ => {}
                 },
-            }
-            if incoming.is_empty() && connections.is_empty() {
-                break;
             }
         }
         drop(incoming);
@@ -160,10 +127,10 @@ impl Server {
 }
 
 fn merge(
-    listeners: Vec<(Arc<Port>, Incoming)>,
-) -> SelectAll<BoxStream<'static, (Arc<Port>, Accepted)>> {
-    let tag = |(port, sockets): (Arc<Port>, Incoming)| {
-        sockets.map(move |socket| (port.clone(), socket)).boxed()
+    listeners: Vec<(Arc<Binding>, Incoming)>,
+) -> SelectAll<BoxStream<'static, (Arc<Binding>, Accepted)>> {
+    let tag = |(binding, sockets): (Arc<Binding>, Incoming)| {
+        sockets.map(move |socket| (binding.clone(), socket)).boxed()
     };
     listeners.into_iter().map(tag).collect()
 }

@@ -1,6 +1,7 @@
 //! Conversations captured from Java 1.12.1, replayed against our server and our client.
 
-use avro_ipc::wire::ClientHandshake;
+use avro_ipc::proto::handshake::ClientHandshake;
+use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::{Bytes, CallError, Context, Limits, Metadata, SystemError};
 use avro_ipc_transports::{Connector, HttpService, Server};
 use futures_util::{StreamExt, stream};
@@ -207,7 +208,11 @@ async fn our_client_reads_what_java_sends_however_the_bytes_are_split() {
 #[test]
 fn our_handshake_has_the_hash_and_the_bytes_of_java() {
     let (request, _) = capture("netty-none-client");
-    let handshake = ClientHandshake::new(Limits::default(), Metadata::new());
+    let handshake = ClientHandshake::new(
+        Limits::default(),
+        Metadata::new(),
+        &MemoryBudget::new(&Limits::default()),
+    );
     let mut attempt = handshake.attempt(&old::DepotClient::protocol());
     let ping = crate::support::raw::encoded(|out| attempt.write_ping(out));
     assert_eq!(ping[..35], request[12..47]);

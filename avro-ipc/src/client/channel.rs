@@ -1,0 +1,159 @@
+//! The way from a client to a server: a transceiver and the layers around it.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use avro_ipc_schema::Protocol;
+use futures_util::TryFutureExt;
+use tokio::time::{Instant, timeout_at};
+use tower::Service;
+
+use super::in_memory::InMemory;
+use crate::layer::{Next, RpcLayer};
+use crate::proto::time::{earliest, instant_after, timed_out};
+use crate::span::{self, Side};
+use crate::{
+    Error, ErrorKind, Limits, Metadata, Reply, ReplyFuture, Request, Responder, Transceiver,
+};
+
+/// The way from a client to a server: a transport and the layers around it.
+///
+/// Clones share their connections, which close when the last is dropped. It is a tower service
+/// that is always ready.
+#[derive(Clone)]
+pub struct Channel(Arc<Settings>);
+
+#[derive(Clone)]
+struct Settings {
+    transceiver: Arc<dyn Transceiver>,
+    layers: Option<Next>,
+    limits: Limits,
+    metadata: Metadata,
+}
+
+impl Channel {
+    /// A channel that sends its calls by `transceiver`, within `limits`.
+    pub fn new(transceiver: Arc<dyn Transceiver>, limits: Limits) -> Self {
+        Self(Arc::new(Settings { transceiver, layers: None, limits, metadata: Metadata::new() }))
+    }
+
+    /// A channel straight to `server`, for tests. Calls are encoded, handshaken and resolved as
+    /// they are over HTTP, so a one-way call returns once its handler has.
+    pub fn in_memory(server: impl Into<Responder>) -> Self {
+        let limits = Limits::default();
+        Self::new(Arc::new(InMemory::new(server.into(), limits)), limits)
+    }
+
+    /// Wraps the channel in a tower layer. The last one added sees a call first.
+    #[must_use]
+    pub fn layer(self, layer: impl RpcLayer) -> Self {
+        self.change(|settings| {
+            let transceiver = settings.transceiver.clone();
+            let bare = || Next::new(move |request| transceiver.clone().transceive(request));
+            settings.layers = Some(layer.wrap(settings.layers.take().unwrap_or_else(bare)));
+        })
+    }
+
+    /// Sets the timeout of calls that have none of their own.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.change(|settings| settings.limits.call_timeout = timeout)
+    }
+
+    /// Adds a metadata entry to every call that does not set `key` itself.
+    #[must_use]
+    pub fn metadata(self, key: impl Into<String>, value: impl AsRef<[u8]>) -> Self {
+        self.change(|settings| settings.metadata.insert(key, value))
+    }
+
+    /// Learns the server's protocol from a handshake.
+    ///
+    /// # Errors
+    /// Fails if the server cannot be reached, refuses the handshake, or does not tell its protocol.
+    pub async fn remote_protocol(&self) -> Result<Protocol, Error> {
+        // Every server accepts a client that has no messages.
+        static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
+            Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
+        });
+        let remote = self.ping(&PROBE).await?.0.pairing.peer.clone();
+        if remote.md5() == PROBE.md5() {
+            let text =
+                "the server does not tell its protocol: it answers that any client's is its own";
+            return Err(Error::new(ErrorKind::Incompatible, text));
+        }
+        Ok(remote)
+    }
+
+    /// Closes the channel and all its clones. Later calls fail, and those in flight finish first.
+    /// It returns once the server has taken every one-way call that returned `Ok`, so the program
+    /// can then end without losing one.
+    ///
+    /// # Errors
+    /// Fails if a connection was lost with one-way calls on it, if an avro-ipc server refused one,
+    /// or if the server takes nothing for `Limits::stall_timeout`. In the last case the connection
+    /// stays open, and calling this again waits on.
+    pub async fn close(&self) -> Result<(), Error> {
+        self.0.transceiver.close().await.map_err(Error::private)
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// A ping is no call, so it goes past the layers.
+    pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
+        let ping =
+            Request::ping(protocol, instant_after(Instant::now(), self.0.limits.call_timeout));
+        self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
+    }
+
+    /// Fixes the call's deadline, once and for all, and sends it through the layers.
+    pub(crate) fn send(&self, mut request: Request, timeout: Option<Duration>) -> ReplyFuture {
+        if let Err(error) = request.resolve() {
+            return Box::pin(std::future::ready(Err(error)));
+        }
+        let context = request.context_mut();
+        let after = |timeout| instant_after(Instant::now(), timeout);
+        let deadline = earliest([context.deadline, timeout.map(after)]);
+        let deadline = deadline.unwrap_or_else(|| after(self.0.limits.call_timeout));
+        context.deadline = Some(deadline);
+        context.metadata.fill_from(&self.0.metadata);
+        span::around(Side::Client, request, |request| match &self.0.layers {
+            None => self.0.transceiver.clone().transceive(request),
+            // The transceiver keeps the deadline, but a layer may hold the call back from it.
+            Some(layers) => {
+                let reply = layers.run(request);
+                Box::pin(async move {
+                    timeout_at(deadline, reply).await.unwrap_or_else(|_| Err(timed_out("a reply")))
+                })
+            }
+        })
+    }
+}
+
+impl Service<Request> for Channel {
+    type Response = Reply;
+    type Error = Error;
+    type Future = ReplyFuture;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request) -> ReplyFuture {
+        Box::pin(self.send(request, None).map_err(Error::private))
+    }
+}
+
+impl fmt::Debug for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Channel").finish_non_exhaustive()
+    }
+}

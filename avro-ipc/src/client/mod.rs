@@ -1,0 +1,12 @@
+//! The client's side: from a stub's method to a [`Transceiver`].
+
+mod call;
+mod channel;
+mod in_memory;
+mod requestor;
+mod transceiver;
+
+pub use self::call::{Call, CallError};
+pub use self::channel::Channel;
+pub use self::requestor::Requestor;
+pub use self::transceiver::{CloseFuture, Transceiver, closed};

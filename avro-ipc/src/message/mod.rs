@@ -1,0 +1,27 @@
+//! What travels between a caller and a handler: requests, replies, and their errors.
+
+mod context;
+mod error;
+mod extensions;
+mod metadata;
+mod pairing;
+mod parameters;
+mod payload;
+mod peer;
+mod reply;
+mod request;
+mod system_error;
+
+pub(crate) use self::context::CallState;
+pub use self::context::Context;
+pub use self::error::{Error, ErrorKind};
+pub use self::extensions::Extensions;
+pub use self::metadata::Metadata;
+pub(crate) use self::pairing::{Pairing, Part};
+pub(crate) use self::parameters::PREPAID;
+pub(crate) use self::payload::Payload;
+pub use self::peer::Peer;
+pub use self::reply::{Outcome, Reply, ReplyFuture};
+pub use self::request::Request;
+pub(crate) use self::request::{PING, Parts as RequestParts, message_at};
+pub use self::system_error::SystemError;

@@ -1,0 +1,155 @@
+//! Our protocol beside a peer's, with the plans for reading what that peer writes.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use avro_ipc_schema::{Message, Plan, Protocol, Schema};
+use bytes::Bytes;
+
+use crate::codec::{DecodeLimits, Decoder, MemoryMeter};
+use crate::proto::memory::{Account, Charge, Usage};
+use crate::{Error, ErrorKind, Limits, lock};
+
+/// The three things that a message puts on the wire.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Request,
+    Response,
+    Errors,
+}
+
+impl Part {
+    pub(crate) fn of(self, message: &Message) -> &Schema {
+        match self {
+            Self::Request => message.request(),
+            Self::Response => message.response(),
+            Self::Errors => message.errors(),
+        }
+    }
+}
+
+/// Our protocol beside a peer's. Each plan is compiled when a call first needs it.
+pub(crate) struct Pairing {
+    pub(crate) own: Protocol,
+    pub(crate) peer: Protocol,
+    pub(crate) limits: DecodeLimits,
+    pub(crate) max_memory: usize,
+    /// One for each of our messages.
+    routes: Box<[Route]>,
+    /// For the peer's protocol and the plans, unless that protocol is our own.
+    charge: Option<Mutex<Charge>>,
+}
+
+struct Route {
+    peer_index: Option<usize>,
+    /// By `Part`. `None` where the peer's bytes read straight as ours.
+    plans: [OnceLock<Option<Box<Plan>>>; 3],
+}
+
+impl Pairing {
+    fn new(own: Protocol, peer: Protocol, limits: &Limits) -> Self {
+        let route = |message: &Message| Route {
+            peer_index: peer.message_index(message.name()),
+            plans: Default::default(),
+        };
+        let routes = own.messages().iter().map(route).collect();
+        Self {
+            own,
+            peer,
+            limits: limits.decode(),
+            max_memory: limits.max_memory,
+            routes,
+            charge: None,
+        }
+    }
+
+    /// A pairing whose memory is charged to `account`.
+    pub(crate) fn with_peer(
+        own: Protocol,
+        peer: Protocol,
+        limits: &Limits,
+        account: &Arc<Account>,
+    ) -> Self {
+        let size = Self::initial_size(&own, &peer);
+        let charge = Some(Mutex::new(account.charge_for(Usage::Connections, size)));
+        Self { charge, ..Self::new(own, peer, limits) }
+    }
+
+    /// The bytes that a pairing holds before it has any plan.
+    pub(crate) fn initial_size(own: &Protocol, peer: &Protocol) -> usize {
+        peer.heap_size() + own.messages().len() * size_of::<Route>()
+    }
+
+    pub(crate) fn with_itself(own: &Protocol, limits: &Limits) -> Self {
+        Self::new(own.clone(), own.clone(), limits)
+    }
+
+    /// A decoder whose value may take as much memory as the whole budget, and no more.
+    #[inline]
+    pub(crate) fn decoder<'a>(&self, bytes: &'a Bytes) -> Decoder<'a> {
+        Decoder::new(bytes, self.limits).metered(self.max_memory, &NoMore)
+    }
+
+    /// The peer's version of our message at `index`.
+    #[inline]
+    pub(crate) fn peer_message(&self, index: usize) -> Option<&Message> {
+        self.routes.get(index)?.peer_index.map(|index| &self.peer.messages()[index])
+    }
+
+    /// How to read the peer's `part` of our message at `index`; `None` means as our own.
+    #[inline]
+    pub(crate) fn plan(&self, index: usize, part: Part) -> Option<&Plan> {
+        let compile = || {
+            let writer = part.of(self.peer_message(index)?);
+            let plan = Plan::new(writer, part.of(&self.own.messages()[index]));
+            (!plan.is_same()).then(|| {
+                if let Some(mut charge) = self.charge.as_ref().map(lock) {
+                    let size = charge.size() + plan.size();
+                    charge.set(size);
+                }
+                Box::new(plan)
+            })
+        };
+        self.routes.get(index)?.plans[part as usize].get_or_init(compile).as_deref()
+    }
+
+    /// Checks that the plan for `part` of our message at `index` exists, or has room to.
+    #[inline]
+    pub(crate) fn check_room_for_plan(&self, index: usize, part: Part) -> Result<(), Error> {
+        let Some(charge) = &self.charge else { return Ok(()) };
+        if self.routes[index].plans[part as usize].get().is_some() {
+            return Ok(());
+        }
+        let charge = lock(charge);
+        let budget = charge.account().budget();
+        if budget.has_room_to_keep(charge.size().max(1)) {
+            return Ok(());
+        }
+        Err(budget.exhausted("resolving the peer's protocol"))
+    }
+
+    /// The bytes that the peer's protocol and the plans hold.
+    pub(crate) fn heap_size(&self) -> usize {
+        self.charge.as_ref().map_or(0, |charge| lock(charge).size())
+    }
+
+    #[cold]
+    pub(crate) fn missing_on_server(&self, index: usize) -> Error {
+        let name = self.own.messages()[index].name();
+        let text = format!("the server's protocol has no message {name:?}");
+        Error::new(ErrorKind::Incompatible, text).unsent()
+    }
+}
+
+struct NoMore;
+
+impl MemoryMeter for NoMore {
+    fn grow(&self, _: usize) -> bool {
+        false
+    }
+}
+
+impl std::fmt::Debug for Pairing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Pairing").field(&self.own.full_name()).field(&self.peer.full_name()).finish()
+    }
+}

@@ -1,0 +1,128 @@
+//! A server after its handshake: how a client writes calls to it and reads its replies.
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use tokio::time::Instant;
+
+use super::write_call;
+use crate::codec::{DataError, DecodeLimits, Decoder, Encoder};
+use crate::message::{PING, Pairing, Payload};
+use crate::proto::reserved;
+use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request};
+
+/// A server whose protocol is known.
+#[derive(Debug)]
+pub struct Remote {
+    pairing: Arc<Pairing>,
+    handshake_metadata: Metadata,
+}
+
+impl Remote {
+    pub(crate) fn new(pairing: Arc<Pairing>, handshake_metadata: Metadata) -> Self {
+        Self { pairing, handshake_metadata }
+    }
+
+    /// What the answer to a ping says of the one-way calls before it. `None` if `message` is no such
+    /// answer, since that is never an error.
+    pub(super) fn read_ping_reply(message: &[u8]) -> Option<Result<(), Error>> {
+        if message.is_empty() {
+            return Some(Ok(()));
+        }
+        let mut input = Decoder::from_slice(message, DecodeLimits::default());
+        let (_, refusal) = Metadata::read(&mut input, reserved::REFUSED).ok()?;
+        (input.boolean() == Ok(false)).then(|| match refusal.map(String::from_utf8_lossy) {
+            Some(text) => Err(Error::remote(&format!("a one-way call failed: {text}"))),
+            None => Ok(()),
+        })
+    }
+
+    /// Writes a call with the time that it has left at `now`, and no handshake before it.
+    ///
+    /// # Errors
+    /// Fails, leaving part of the call in `out`, if it is late or too large, or the server cannot take it.
+    #[inline]
+    pub fn write_call(
+        &self,
+        request: &Request,
+        now: Instant,
+        out: &mut Encoder,
+        limits: &Limits,
+    ) -> Result<(), Error> {
+        self.check_message(request)?;
+        write_call(request, now, out, out.len(), limits)
+    }
+
+    #[inline]
+    fn check_message(&self, request: &Request) -> Result<(), Error> {
+        if request.0.index != PING {
+            let ours = request.message();
+            let theirs = self.pairing.peer_message(request.0.index);
+            let theirs = theirs.ok_or_else(|| self.pairing.missing_on_server(request.0.index))?;
+            if ours.is_one_way() != theirs.is_one_way() {
+                let text = format!("{:?} is one-way in only one of the two protocols", ours.name());
+                return Err(Error::new(ErrorKind::Incompatible, text).unsent());
+            }
+        }
+        Ok(())
+    }
+
+    /// The reply that a one-way call gets once it is sent.
+    #[inline]
+    pub fn sent(&self, request: &Request) -> Reply {
+        Reply::empty(self.pairing.clone(), request.0.index, Metadata::new())
+    }
+
+    /// Reads the reply to `request`.
+    ///
+    /// # Errors
+    /// Fails if it is malformed, or says that the server is stopping and did not run the call.
+    #[inline]
+    pub fn read_reply(&self, request: &Request, mut message: Bytes) -> Result<Reply, Error> {
+        let index = request.0.index;
+        if index == PING {
+            return Ok(Reply::empty(self.pairing.clone(), PING, self.handshake_metadata.clone()));
+        }
+        if self.pairing.peer_message(index).is_none() {
+            return Err(self.pairing.missing_on_server(index));
+        }
+        let one_way = request.message().is_one_way();
+        if message.is_empty() {
+            let text = "the server sent no response; it failed outside the handler";
+            return if one_way {
+                Ok(self.sent(request))
+            } else {
+                Err(Error::new(ErrorKind::Malformed, text))
+            };
+        }
+        let mut input = Decoder::new(&message, self.pairing.limits);
+        let head = read_head(&mut input, &message)
+            .map_err(|e| Error::from_data("cannot read the reply", e))?;
+        let (metadata, Some(outcome)) = head else {
+            let text = "the server is shutting down and did not run the call";
+            return Err(Error::new(ErrorKind::Connection, text).unsent());
+        };
+        if one_way && outcome == Outcome::Success {
+            return Ok(Reply::empty(self.pairing.clone(), index, metadata));
+        }
+        let head_size = input.position();
+        message.advance(head_size);
+        let payload = Payload::Received(message);
+        Ok(Reply::new(self.pairing.clone(), index, metadata, outcome, payload))
+    }
+}
+
+/// Reads a reply's metadata and outcome. There is no outcome if the call was not run.
+#[inline]
+fn read_head(
+    input: &mut Decoder<'_>,
+    message: &[u8],
+) -> Result<(Metadata, Option<Outcome>), DataError> {
+    let (metadata, unrun) = Metadata::read(input, reserved::UNRUN)?;
+    let outcome = match (input.boolean()?, message.get(input.position())) {
+        (false, _) => Outcome::Success,
+        (true, Some(0)) => Outcome::SystemError,
+        (true, _) => Outcome::DeclaredError,
+    };
+    Ok((metadata, Some(outcome).filter(|&o| unrun.is_none() || o != Outcome::SystemError)))
+}

@@ -1,0 +1,171 @@
+//! The client's half of the handshake, and what it remembers of a server.
+
+use std::sync::{Arc, Mutex};
+
+use avro_ipc_schema::Protocol;
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use super::records::{HandshakeRequest, HandshakeResponse, Match, Md5, malformed, pair_with_text};
+use crate::codec::{Decoder, Encoder};
+use crate::message::Pairing;
+use crate::proto::client::{Remote, write_call, write_ping};
+use crate::proto::memory::{Account, MemoryBudget};
+use crate::proto::reserved;
+use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request, lock};
+
+/// How Java begins its answer to a handshake that it cannot read: a system error with no
+/// handshake before it. No `HandshakeResponse` begins so.
+const BARE_ERROR: [u8; 3] = [0, 1, 0];
+
+/// The client's half of the handshake with one server.
+#[derive(Debug)]
+pub struct ClientHandshake {
+    account: Arc<Account>,
+    limits: Limits,
+    metadata: Metadata,
+    /// The server's last known protocol, for each protocol of ours that has called it.
+    known: Mutex<Vec<Guess>>,
+}
+
+/// The protocol that the server is thought to have.
+#[derive(Clone, Debug)]
+struct Guess {
+    hash: Md5,
+    pairing: Arc<Pairing>,
+}
+
+impl ClientHandshake {
+    /// Handshakes will carry `metadata`, and the server's protocol is charged to `budget`.
+    pub fn new(limits: Limits, metadata: Metadata, budget: &Arc<MemoryBudget>) -> Self {
+        Self { account: budget.account(), limits, metadata, known: Mutex::default() }
+    }
+
+    /// Starts a handshake for `protocol`.
+    pub fn attempt(&self, protocol: &Protocol) -> Attempt<'_> {
+        let own = protocol.md5();
+        let known = lock(&self.known).iter().find(|guess| guess.pairing.own.md5() == own).cloned();
+        let guess = known
+            .unwrap_or_else(|| self.remember(own, Pairing::with_itself(protocol, &self.limits)));
+        Attempt { handshake: self, guess, with_text: false }
+    }
+
+    fn remember(&self, hash: Md5, pairing: Pairing) -> Guess {
+        let guess = Guess { hash, pairing: Arc::new(pairing) };
+        let mut known = lock(&self.known);
+        known.retain(|old| old.pairing.own.md5() != guess.pairing.own.md5());
+        known.push(guess.clone());
+        guess
+    }
+}
+
+/// One handshake: a request without our protocol's text and, if the server asks, one with it.
+#[derive(Debug)]
+pub struct Attempt<'a> {
+    handshake: &'a ClientHandshake,
+    guess: Guess,
+    with_text: bool,
+}
+
+impl Attempt<'_> {
+    fn write(&self, out: &mut Encoder) {
+        let own = &self.guess.pairing.own;
+        let request = HandshakeRequest {
+            client_hash: own.md5(),
+            client_protocol: self.with_text.then(|| own.text()),
+            server_hash: self.guess.hash,
+            metadata: self.handshake.metadata.clone(),
+        };
+        request.write(out);
+    }
+
+    /// Writes the handshake with a ping behind it, to open a [`ClientConnection`].
+    ///
+    /// [`ClientConnection`]: crate::proto::client::ClientConnection
+    pub fn write_ping(&self, out: &mut Encoder) {
+        self.write(out);
+        write_ping(out, Some((reserved::NOTICES, b"")));
+    }
+
+    /// Writes the handshake with a call behind it, as a stateless transport does for every call.
+    ///
+    /// # Errors
+    /// Fails if the request is too large or out of time.
+    pub fn write_call(
+        &self,
+        request: &Request,
+        now: Instant,
+        out: &mut Encoder,
+    ) -> Result<(), Error> {
+        let start = out.len();
+        self.write(out);
+        write_call(request, now, out, start, &self.handshake.limits)
+    }
+
+    /// Like [`read`](Self::read), for the answer to [`write_call`](Self::write_call).
+    ///
+    /// # Errors
+    /// Fails if the handshake does, or if the reply is malformed.
+    pub fn read_reply(
+        &mut self,
+        request: &Request,
+        message: &Bytes,
+    ) -> Result<Option<Reply>, Error> {
+        if let Some((remote, response)) = self.read(message)? {
+            return remote.read_reply(request, response).map(Some);
+        }
+        // A client without messages came only for the server's protocol, which NONE has
+        // brought. Python would fail on that client's text.
+        let own = request.protocol();
+        let is_done = own.messages().is_empty() && self.guess.hash != own.md5();
+        Ok(is_done.then(|| Remote::new(self.guess.pairing.clone(), Metadata::new()).sent(request)))
+    }
+
+    /// Reads the server's answer, and returns what follows its handshake. `None` means that the
+    /// server ran nothing and the request must be written again, which happens at most once.
+    ///
+    /// # Errors
+    /// Fails if the server refuses the handshake or cannot be understood.
+    pub fn read(&mut self, message: &Bytes) -> Result<Option<(Remote, Bytes)>, Error> {
+        let limits = &self.handshake.limits;
+        if message.is_empty() {
+            return Err(malformed("the server answered the handshake with an empty message"));
+        }
+        if message.starts_with(&BARE_ERROR) {
+            return Err(refusal(message, limits));
+        }
+        let mut input = Decoder::new(message, limits.decode());
+        let response = HandshakeResponse::read(&mut input).map_err(|error| {
+            Error::caused_by(ErrorKind::Malformed, "cannot read the server's handshake", error)
+        })?;
+        let rest = message.slice(input.position()..);
+        match (response.server_protocol, response.server_hash) {
+            (Some(text), Some(hash)) if hash != self.guess.hash => {
+                let (own, account) = (&self.guess.pairing.own, &self.handshake.account);
+                let pairing = pair_with_text(own, text, "server", limits, account)?;
+                self.guess = self.handshake.remember(hash, pairing);
+            }
+            (None, _) | (_, None) if response.matched == Match::Client => {
+                return Err(malformed("the server has another protocol but did not send it"));
+            }
+            _ => {}
+        }
+        if response.matched != Match::None {
+            return Ok(Some((Remote::new(self.guess.pairing.clone(), response.metadata), rest)));
+        }
+        if std::mem::replace(&mut self.with_text, true) {
+            return Err(refusal(&rest, limits));
+        }
+        Ok(None)
+    }
+}
+
+/// The error for a refused handshake, with the system error in `reason` if there is one.
+fn refusal(reason: &[u8], limits: &Limits) -> Error {
+    let reason = reason
+        .strip_prefix(&BARE_ERROR)
+        .and_then(|text| Decoder::from_slice(text, limits.decode()).byte_slice().ok())
+        .map_or("no reason given".into(), String::from_utf8_lossy);
+    let text = format!("the server refused the handshake: {reason}");
+    Error::new(ErrorKind::Incompatible, text).unsent()
+}

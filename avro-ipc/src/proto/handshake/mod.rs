@@ -1,0 +1,11 @@
+//! How a client and a server learn each other's protocols.
+//!
+//! On a stream the first message carries the handshake, and on a stateless transport every one does.
+
+mod cache;
+mod client;
+mod records;
+mod server;
+
+pub use self::client::{Attempt, ClientHandshake};
+pub use self::server::ServerHandshake;

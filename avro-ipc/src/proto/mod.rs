@@ -1,0 +1,20 @@
+//! Avro RPC as state machines, for transports to drive.
+//!
+//! Nothing here does I/O, spawns a task or reads a clock: bytes and the time are parameters.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`framing`] | How messages are laid into a byte stream, and cut out of one |
+//! | [`handshake`] | How the two sides learn each other's protocols |
+//! | [`client`] | Writing calls and matching replies, and a client's connection |
+//! | [`server`] | Reading calls, admitting them and ordering answers, and a server's connection |
+//! | [`memory`] | The budget for what peers can make a process hold |
+//! | [`time`] | Deadlines and stalls |
+
+pub mod client;
+pub mod framing;
+pub mod handshake;
+pub mod memory;
+mod reserved;
+pub mod server;
+pub mod time;

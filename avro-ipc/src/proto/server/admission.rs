@@ -1,0 +1,320 @@
+//! Which of a connection's calls may start, and when.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Answer, Costs, Job, Token};
+use crate::Limits;
+use crate::proto::memory::{Account, Charge, Usage};
+
+/// With this much waiting to be written, no more calls start: the client is not keeping up.
+const MAX_UNSENT: usize = 256 * 1024;
+/// How far a connection is read beyond the calls that can start, in bytes on the wire and in calls.
+/// Reading on is how it sees the calls' true times of arrival, and the end of the stream.
+const READ_AHEAD: (usize, usize) = (256 * 1024, 4096);
+
+/// What waits its turn on a connection.
+#[derive(Debug)]
+pub enum Work {
+    /// A call to run.
+    Call(Job),
+    /// The answer to a ping, which tells the client that all its earlier calls have started.
+    Ping(Answer),
+}
+
+/// The bounds on one connection's running calls.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Policy {
+    /// How many may run at once.
+    pub max_running: usize,
+    /// How many bytes their requests may hold before the next has to wait.
+    pub max_running_bytes: usize,
+    /// How many closed connections may still be running a message before its calls have to wait.
+    pub max_abandoned: usize,
+}
+
+impl From<&Limits> for Policy {
+    fn from(limits: &Limits) -> Self {
+        Self {
+            max_running: limits.max_in_flight,
+            max_running_bytes: limits.max_message_size,
+            max_abandoned: limits.max_connections,
+        }
+    }
+}
+
+/// The answers of a connection that have not gone out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Backlog {
+    /// The bytes that wait for the client to take them.
+    pub unsent: usize,
+    /// The call that finished answers wait for, as they do where replies go in order.
+    pub awaited: Option<Token>,
+}
+
+/// What [`Admission::next`] says to do.
+#[derive(Debug)]
+pub enum Next<T> {
+    /// Start this call. Until it is [`suspended`](Admission::suspended) or
+    /// [`finished`](Admission::finished) no other starts, unless [`Started::is_parallel`].
+    Start(T, Job, Started),
+    /// Send this answer.
+    Answer(T, Answer),
+    /// Nothing, until a call is pushed, suspends or finishes, or the backlog shrinks.
+    Idle,
+    /// Ask again after a pause: the next call waits for something that the whole server shares.
+    Later,
+}
+
+/// A call that has started.
+#[derive(Clone, Copy, Debug)]
+pub struct Started {
+    number: u64,
+    message: usize,
+    size: Size,
+    wants_answer: bool,
+    is_parallel: bool,
+}
+
+impl Started {
+    /// The index of its message in the server's protocol.
+    pub fn message(&self) -> usize {
+        self.message
+    }
+
+    /// Whether its handler burns CPU, so that the next call may start on another thread.
+    pub fn is_parallel(&self) -> bool {
+        self.is_parallel
+    }
+
+    /// Whether its caller waits for an answer.
+    pub fn wants_answer(&self) -> bool {
+        self.wants_answer
+    }
+}
+
+/// Bytes on the wire, and in memory.
+#[derive(Clone, Copy, Debug, Default)]
+struct Size {
+    wire: usize,
+    memory: usize,
+}
+
+/// The sum of some calls' sizes, kept charged to the connection's account.
+#[derive(Debug)]
+struct Tally(Size, Charge);
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, size: Size) {
+        self.0 = Size { wire: self.0.wire + size.wire, memory: self.0.memory + size.memory };
+        self.1.set(self.0.memory);
+    }
+
+    #[inline]
+    fn remove(&mut self, size: Size) {
+        self.0 = Size { wire: self.0.wire - size.wire, memory: self.0.memory - size.memory };
+        self.1.set(self.0.memory);
+    }
+}
+
+/// One connection's queue of calls, and the rules for starting them. `T` says where an answer goes.
+///
+/// Calls start in the order of their arrival. Each runs until it first waits before the next starts.
+#[derive(Debug)]
+pub struct Admission<T> {
+    policy: Policy,
+    costs: Arc<Costs>,
+    queue: VecDeque<(T, Work, Size)>,
+    queued: Tally,
+    running: Tally,
+    /// How many calls are running, and how many of each message that has any.
+    count: usize,
+    by_message: Vec<(usize, usize)>,
+    started: u64,
+    /// The call that has not yet waited, and so holds back the next.
+    starting: Option<Started>,
+    backlog: Backlog,
+    is_closed: bool,
+}
+
+impl<T> Admission<T> {
+    /// An empty queue, whose calls are charged to `account`.
+    pub fn new(policy: Policy, costs: Arc<Costs>, account: &Arc<Account>) -> Self {
+        Self {
+            policy,
+            costs,
+            queue: VecDeque::new(),
+            queued: Tally(Size::default(), account.charge(Usage::Queued)),
+            running: Tally(Size::default(), account.charge(Usage::Running)),
+            count: 0,
+            by_message: Vec::new(),
+            started: 0,
+            starting: None,
+            backlog: Backlog::default(),
+            is_closed: false,
+        }
+    }
+
+    /// Adds to the end of the queue.
+    #[inline]
+    pub fn push(&mut self, recipient: T, work: Work) {
+        let size = match &work {
+            Work::Call(job) => Size { wire: job.size(), memory: job.memory() },
+            Work::Ping(answer) => Size { wire: 0, memory: answer.size() },
+        };
+        self.queued.add(size);
+        self.queue.push_back((recipient, work, size));
+    }
+
+    /// Whether the connection should be read further.
+    #[inline]
+    pub fn wants_input(&self) -> bool {
+        self.queued.0.wire < READ_AHEAD.0 && self.queue.len() < READ_AHEAD.1
+    }
+
+    /// The calls and pings that wait.
+    #[inline]
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// The calls that have started and not finished.
+    #[inline]
+    pub fn running(&self) -> usize {
+        self.count
+    }
+
+    /// Whether [`next`](Self::next) would give anything but [`Next::Idle`].
+    #[inline]
+    pub fn can_proceed(&self) -> bool {
+        let Some((_, work, _)) = self.queue.front() else { return false };
+        self.starting.is_none()
+            && (matches!(work, Work::Ping(_))
+                || (self.count < self.policy.max_running
+                    && self.running.0.wire < self.policy.max_running_bytes
+                    && self.backlog.unsent < MAX_UNSENT))
+    }
+
+    /// Takes the oldest call or ping, if its turn has come.
+    #[inline]
+    #[expect(clippy::should_implement_trait, reason = "it has more outcomes than an iterator")]
+    pub fn next(&mut self) -> Next<T> {
+        while self.can_proceed() {
+            let is_held = matches!(&self.queue[0].1, Work::Call(job) if !self.has_resources(job));
+            // Nobody can receive the answer, so waiting for the means to make it is pointless.
+            let is_unwanted = |work: &Work| matches!(work, Work::Call(job) if job.wants_answer());
+            if is_held && !(self.is_closed && is_unwanted(&self.queue[0].1)) {
+                return Next::Later;
+            }
+            let Some((recipient, work, size)) = self.queue.pop_front() else { break };
+            let next = match work {
+                _ if is_held => None,
+                Work::Ping(answer) => Some(Next::Answer(recipient, answer)),
+                Work::Call(job) => {
+                    let started = self.start(&job, size);
+                    Some(Next::Start(recipient, job, started))
+                }
+            };
+            self.queued.remove(size);
+            if let Some(next) = next {
+                return next;
+            }
+        }
+        if self.queue.is_empty() && self.count == 0 && self.queue.capacity() > 256 {
+            self.queue = VecDeque::new();
+        }
+        Next::Idle
+    }
+
+    #[inline]
+    fn has_resources(&self, job: &Job) -> bool {
+        let (message, account) = (job.message_index(), self.running.1.account());
+        self.costs.abandoned(message).load(Relaxed) < self.policy.max_abandoned
+            && (!job.wants_answer()
+                || account.has_room_for_reply(self.costs.expected_reply(message)))
+    }
+
+    #[inline]
+    fn start(&mut self, job: &Job, size: Size) -> Started {
+        let (message, wants_answer) = (job.message_index(), job.wants_answer());
+        // A one-way call goes alone however slow it is: its sender has no other way to order it.
+        let is_parallel = wants_answer && self.costs.is_slow(message);
+        self.started += 1;
+        let started = Started { number: self.started, message, size, wants_answer, is_parallel };
+        self.starting = Some(started).filter(|_| !is_parallel);
+        self.count += 1;
+        self.running.add(size);
+        match self.by_message.iter_mut().find(|(known, _)| *known == message) {
+            Some((_, count)) => *count += 1,
+            None => {
+                self.by_message.push((message, 1));
+                if self.is_closed {
+                    self.costs.abandoned(message).fetch_add(1, Relaxed);
+                }
+            }
+        }
+        started
+    }
+
+    /// Notes that a call waits for the first time, so that the next may start.
+    #[inline]
+    pub fn suspended(&mut self, call: Started) {
+        self.starting.take_if(|starting| starting.number == call.number);
+    }
+
+    /// A number that changes with every call that starts.
+    pub fn progress(&self) -> u64 {
+        self.started
+    }
+
+    /// Lets the next call start, if a two-way handler is blocking its thread. Says whether one was.
+    pub fn overtake(&mut self) -> bool {
+        self.starting.take_if(|starting| starting.wants_answer).is_some()
+    }
+
+    /// Notes that a call has ended with `answer`.
+    #[inline]
+    pub fn finished(&mut self, call: Started, answer: &Answer) {
+        self.suspended(call);
+        self.count -= 1;
+        self.running.remove(call.size);
+        if call.wants_answer {
+            self.costs.record_reply(call.message, answer.size());
+        }
+        let Some(at) = self.by_message.iter().position(|(known, _)| *known == call.message) else {
+            return;
+        };
+        self.by_message[at].1 -= 1;
+        if self.by_message[at].1 == 0 {
+            self.by_message.swap_remove(at);
+            if self.is_closed {
+                self.costs.abandoned(call.message).fetch_sub(1, Relaxed);
+            }
+        }
+    }
+
+    /// The answers that have not gone out, as last noted.
+    #[inline]
+    pub fn backlog(&self) -> Backlog {
+        self.backlog
+    }
+
+    /// Notes the answers that have not gone out.
+    #[inline]
+    pub fn set_backlog(&mut self, backlog: Backlog) {
+        self.backlog = backlog;
+    }
+
+    /// Notes that the connection has closed. What is queued still runs.
+    pub fn close(&mut self) {
+        self.backlog = Backlog::default();
+        if !std::mem::replace(&mut self.is_closed, true) {
+            for (message, _) in &self.by_message {
+                self.costs.abandoned(*message).fetch_add(1, Relaxed);
+            }
+        }
+    }
+}

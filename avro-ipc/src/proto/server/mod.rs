@@ -1,0 +1,17 @@
+//! A server's side: reading calls, deciding when each starts, and sending the answers back.
+
+mod admission;
+mod answer;
+mod connection;
+mod costs;
+mod drain;
+mod replies;
+mod session;
+
+pub use self::admission::{Admission, Backlog, Next, Policy, Started, Work};
+pub use self::answer::Answer;
+pub(crate) use self::answer::{Body, Envelope};
+pub use self::connection::{Probe, ServerConnection, Token, is_hang_up};
+pub use self::costs::Costs;
+pub use self::drain::InTransit;
+pub use self::session::{Accepted, Job, Session};

@@ -1,0 +1,233 @@
+//! Turning a client's messages into calls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use tokio::time::Instant;
+
+use super::{Answer, Body, Envelope};
+use crate::codec::{DataError, Decoder};
+use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts};
+use crate::proto::handshake::ServerHandshake;
+use crate::proto::memory::{Account, Charge, Usage};
+use crate::proto::reserved;
+use crate::proto::time::instant_after;
+use crate::quote::quote;
+use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request};
+
+/// About what a call takes besides its bytes: the request, the handler's future and its task.
+const CALL_OVERHEAD: usize = 1024;
+
+/// What a server must do with a message.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Accepted {
+    /// Run this call.
+    Call(Job),
+    /// Send this answer to a ping, once the calls before it have started.
+    Ping(Answer),
+    /// Send this answer; there is nothing to run.
+    Answer(Answer),
+    /// Send this answer and close: the handshake could not be read.
+    Refused(Answer),
+}
+
+/// A call that a server has accepted and not yet started.
+#[derive(Debug)]
+pub struct Job {
+    pub(crate) request: Request,
+    pub(crate) envelope: Envelope,
+}
+
+impl Job {
+    /// The call.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    #[inline]
+    pub(crate) fn message_index(&self) -> usize {
+        self.request.0.index
+    }
+
+    #[inline]
+    pub(super) fn size(&self) -> usize {
+        self.request.size()
+    }
+
+    /// The memory that the call takes until its parameters turn out to need more.
+    #[inline]
+    pub(super) fn memory(&self) -> usize {
+        // The message holds the metadata's bytes too.
+        self.size() + 2 * self.request.metadata().heap_size() + CALL_OVERHEAD + PREPAID
+    }
+
+    /// Whether the client waits for an answer.
+    #[inline]
+    pub fn wants_answer(&self) -> bool {
+        !self.envelope.is_silent()
+    }
+
+    /// Turns the call away in a manner that lets an avro-ipc client take it to another server.
+    pub fn decline(self) -> Answer {
+        self.envelope.seal(Body::unrun())
+    }
+}
+
+/// A server's view of one client: the handshake, and then calls.
+///
+/// A stream has one for as long as it lasts, and a stateless transport one for each message.
+#[derive(Debug)]
+pub struct Session {
+    server: Arc<ServerHandshake>,
+    peer: Arc<Peer>,
+    /// Present once a handshake has succeeded; later messages then carry none.
+    pairing: Option<Arc<Pairing>>,
+    /// For the metadata of the handshake, if there is any.
+    charge: Option<Charge>,
+    takes_notices: bool,
+    /// Callers repeat themselves, and comparing one name is cheaper than hashing it.
+    last_message: usize,
+}
+
+impl Session {
+    /// A client that has not yet handshaken, and whose calls are charged to `account`.
+    pub fn new(server: Arc<ServerHandshake>, mut peer: Peer, account: Arc<Account>) -> Self {
+        peer.account = Some(account);
+        let peer = Arc::new(peer);
+        Self { server, peer, pairing: None, charge: None, takes_notices: false, last_message: 0 }
+    }
+
+    #[inline]
+    pub(super) fn limits(&self) -> &Limits {
+        self.server.limits()
+    }
+
+    /// Whether the client has said that it understands a go-away.
+    pub(super) fn takes_notices(&self) -> bool {
+        self.takes_notices
+    }
+
+    /// Whether a handshake has succeeded.
+    pub fn is_established(&self) -> bool {
+        self.pairing.is_some()
+    }
+
+    /// Tells the handlers that the caller has gone.
+    pub fn cancel(&self) {
+        self.peer.gone().cancel();
+    }
+
+    /// Reads a message that arrived at `now`.
+    #[inline]
+    pub fn accept(&mut self, mut message: Bytes, now: Instant) -> Accepted {
+        let mut envelope = Envelope::default();
+        let is_first = self.pairing.is_none();
+        if is_first {
+            match self.handshake(&mut message) {
+                Ok(response) => envelope = response,
+                Err(error) => {
+                    let peer = self.peer.address().map(tracing::field::display);
+                    tracing::warn!(target: "avro_ipc", peer, %error, "refused a handshake");
+                    return Accepted::Refused(envelope.seal(Body::failed(&error)));
+                }
+            }
+        }
+        let Some(pairing) = self.pairing.clone() else {
+            return Accepted::Answer(envelope.seal(Body::Nothing));
+        };
+        let mut input = Decoder::new(&message, pairing.limits);
+        let (metadata, timeout, name) = match read_head(&mut input) {
+            Ok((metadata, _, [])) => {
+                self.takes_notices |= metadata.get(reserved::NOTICES).is_some();
+                let answer = envelope.seal(Body::Nothing);
+                return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
+            }
+            Ok(head) => head,
+            Err(error) => {
+                return self.reject(envelope, &Error::from_data("cannot read the request", error));
+            }
+        };
+        let index = match pairing.own.messages().get(self.last_message) {
+            Some(last) if last.name().as_bytes() == name => Some(self.last_message),
+            _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
+        };
+        let Some((index, theirs)) = index.and_then(|i| Some((i, pairing.peer_message(i)?))) else {
+            let name = String::from_utf8_lossy(name);
+            let theirs = pairing.peer.message(&name);
+            envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
+            let whose = if index.is_none() { "server" } else { "client" };
+            let text = format!("the {whose}'s protocol has no message {}", quote(&name));
+            return self.reject(envelope, &Error::new(ErrorKind::Incompatible, text));
+        };
+        self.last_message = index;
+        // The client's flag decides, since it is the client that waits for a reply or chokes on one.
+        envelope.set_one_way(theirs.is_one_way());
+        if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
+            return self.reject(envelope, &error);
+        }
+        let head_size = input.position();
+        message.advance(head_size);
+        let mut request = RequestParts::new(pairing, index, Payload::Received(message));
+        request.context.metadata = metadata;
+        request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
+        request.context.peer = Some(self.peer.clone());
+        request.context.call.get_or_init(Arc::default);
+        Accepted::Call(Job { request: request.into(), envelope })
+    }
+
+    /// Answers with `error` a message of which only the beginning was kept.
+    pub fn refuse(&mut self, beginning: Bytes, error: &Error, now: Instant) -> Accepted {
+        let peer = self.peer.address().map(tracing::field::display);
+        tracing::warn!(target: "avro_ipc", peer, %error, "refused a message");
+        let body = Body::failed(error);
+        match self.accept(beginning, now) {
+            Accepted::Call(job) => Accepted::Answer(job.envelope.seal(body)),
+            Accepted::Answer(answer) if !self.is_established() => Accepted::Answer(answer),
+            Accepted::Answer(answer) | Accepted::Ping(answer) => {
+                Accepted::Answer(answer.envelope.seal(body))
+            }
+            Accepted::Refused(answer) => Accepted::Refused(answer.envelope.seal(body)),
+        }
+    }
+
+    /// Takes the handshake off the front of `message`, and returns the envelope with our response.
+    fn handshake(&mut self, message: &mut Bytes) -> Result<Envelope, Error> {
+        let mut input = Decoder::new(message, self.server.limits().decode());
+        let greeting = self.server.greet(&mut input)?;
+        let size = input.position();
+        message.advance(size);
+        if let (size @ 1.., Some(account)) = (greeting.metadata.heap_size(), &self.peer.account) {
+            if !account.budget().has_room_to_keep(size) {
+                return Err(account.budget().exhausted("the metadata of the handshake"));
+            }
+            self.charge = Some(account.charge_for(Usage::Connections, size));
+        }
+        Arc::make_mut(&mut self.peer).handshake_metadata = greeting.metadata;
+        self.pairing = greeting.pairing;
+        Ok(Envelope::with_handshake(greeting.response))
+    }
+
+    #[cold]
+    fn reject(&self, envelope: Envelope, error: &Error) -> Accepted {
+        let peer = self.peer.address().map(tracing::field::display);
+        tracing::warn!(target: "avro_ipc", peer, %error, "refused a call");
+        Accepted::Answer(envelope.seal(Body::failed(error)))
+    }
+}
+
+/// Reads a call's metadata, the caller's timeout and the message name.
+#[inline]
+fn read_head<'a>(
+    input: &mut Decoder<'a>,
+) -> Result<(Metadata, Option<Duration>, &'a [u8]), DataError> {
+    let (metadata, timeout) = Metadata::read(input, reserved::TIMEOUT)?;
+    let append = |number: u64, digit: &u8| {
+        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
+    };
+    let millis = timeout
+        .filter(|digits| !digits.is_empty())
+        .and_then(|digits| digits.iter().try_fold(0, append));
+    Ok((metadata, millis.map(Duration::from_millis), input.byte_slice()?))
+}

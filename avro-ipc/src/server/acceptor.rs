@@ -1,0 +1,65 @@
+//! What all the connections of one server share.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Dispatcher, StatelessConnection};
+use crate::proto::framing::Format;
+use crate::proto::handshake::ServerHandshake;
+use crate::proto::memory::MemoryBudget;
+use crate::proto::server::{Costs, Policy, ServerConnection};
+use crate::{Limits, Peer, Responder};
+
+/// A responder with its limits, its memory budget and the protocols that it has seen.
+///
+/// A server has one, whatever transports it listens on. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Acceptor(pub(super) Arc<Shared>);
+
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub(super) responder: Responder,
+    pub(super) handshake: Arc<ServerHandshake>,
+    pub(super) costs: Arc<Costs>,
+}
+
+impl Acceptor {
+    /// Serves `responder` within `limits`.
+    pub fn new(responder: Responder, limits: Limits) -> Self {
+        let (protocol, metadata) = (responder.protocol(), responder.handshake_metadata.clone());
+        let handshake = Arc::new(ServerHandshake::new(protocol, metadata, limits));
+        let costs = Arc::new(Costs::new(protocol.messages().len()));
+        Self(Arc::new(Shared { responder, handshake, costs }))
+    }
+
+    /// The server's limits.
+    #[inline]
+    pub fn limits(&self) -> &Limits {
+        self.0.handshake.limits()
+    }
+
+    /// The server's memory budget.
+    pub fn budget(&self) -> &Arc<MemoryBudget> {
+        self.0.handshake.budget()
+    }
+
+    /// The state of a new stream from `peer`, and the dispatcher for its calls.
+    pub fn accept_stream(&self, format: Format, peer: Peer) -> (ServerConnection, Dispatcher) {
+        let dispatcher = Dispatcher::new(self.clone(), self.policy());
+        let (handshake, account) = (self.0.handshake.clone(), dispatcher.account());
+        (ServerConnection::new(handshake, format, peer, account, Instant::now()), dispatcher)
+    }
+
+    /// The state of a new connection on which each message carries its own handshake.
+    pub fn accept_stateless(&self) -> StatelessConnection {
+        // Its transport hands over whole messages, so holding them back would free nothing.
+        let policy = Policy { max_running_bytes: usize::MAX, ..self.policy() };
+        StatelessConnection::new(Dispatcher::new(self.clone(), policy))
+    }
+
+    fn policy(&self) -> Policy {
+        let policy = Policy::from(self.limits());
+        if self.0.responder.is_sequential { Policy { max_running: 1, ..policy } } else { policy }
+    }
+}

@@ -1,0 +1,17 @@
+//! The server's side: from a transport to a handler.
+//!
+//! A transport makes one [`Acceptor`] from a [`Responder`], and asks it for the state of each
+//! connection that it accepts. A [`Dispatcher`] runs that connection's handlers.
+
+mod acceptor;
+mod dispatcher;
+mod responder;
+mod runner;
+mod running;
+mod stateless;
+
+pub use self::acceptor::Acceptor;
+pub use self::dispatcher::Dispatcher;
+pub use self::responder::Responder;
+pub use self::running::Running;
+pub use self::stateless::StatelessConnection;

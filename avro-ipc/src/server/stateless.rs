@@ -1,0 +1,89 @@
+//! A connection of a transport on which each message carries its own handshake, as over HTTP.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::Dispatcher;
+use super::dispatcher::Recipient;
+use crate::proto::memory::{Account, Charge, Usage};
+use crate::proto::server::{Accepted, Answer, Body, Session, Work};
+use crate::{Metadata, Peer};
+
+/// A connection on which each message carries its own handshake, and gets one answer.
+///
+/// Dropping it tells the handlers that their caller has gone.
+#[derive(Debug)]
+pub struct StatelessConnection {
+    dispatcher: Dispatcher,
+    gone: Option<CancellationToken>,
+}
+
+impl StatelessConnection {
+    pub(super) fn new(dispatcher: Dispatcher) -> Self {
+        Self { dispatcher, gone: Some(CancellationToken::new()) }
+    }
+
+    /// For a transport that cannot see its connections, and makes one of these for each message.
+    /// Dropping it then says nothing about the caller.
+    #[must_use]
+    pub fn detached(mut self) -> Self {
+        self.gone = None;
+        self
+    }
+
+    /// The account to charge for the messages that are arriving.
+    pub fn account(&self) -> &Arc<Account> {
+        self.dispatcher.account()
+    }
+
+    /// The dispatcher, which outlives the connection for as long as a handler runs.
+    pub fn dispatcher(&self) -> &Dispatcher {
+        &self.dispatcher
+    }
+
+    /// Answers a message from `peer`. Keep the charge until the answer has been sent.
+    ///
+    /// If this future is dropped, a handler that has started is told, and runs on.
+    pub async fn answer(&self, peer: Peer, message: Bytes) -> (Answer, Charge) {
+        let handshake = self.dispatcher.acceptor().0.handshake.clone();
+        let peer = peer.renewed(self.gone.clone());
+        let mut session = Session::new(handshake, peer, self.account().clone());
+        let answer = match session.accept(message, Instant::now()) {
+            Accepted::Call(job) => {
+                let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());
+                self.dispatcher.enqueue([(Recipient::Caller(sender), Work::Call(job))]);
+                let mut unanswered = Unanswered(Some(session));
+                let answered = receiver.await;
+                unanswered.0.take();
+                match answered {
+                    Ok(answered) => return answered,
+                    Err(_) => envelope
+                        .seal(Body::Failed(Metadata::new(), "the server stopped".to_owned())),
+                }
+            }
+            Accepted::Ping(answer) | Accepted::Answer(answer) | Accepted::Refused(answer) => answer,
+        };
+        let charge = self.account().charge_for(Usage::Replies, answer.size());
+        (answer, charge)
+    }
+}
+
+impl Drop for StatelessConnection {
+    fn drop(&mut self) {
+        self.gone.iter().for_each(CancellationToken::cancel);
+        self.dispatcher.close();
+    }
+}
+
+/// Tells a handler that its call was abandoned, unless the session is taken out first.
+struct Unanswered(Option<Session>);
+
+impl Drop for Unanswered {
+    fn drop(&mut self) {
+        self.0.iter().for_each(Session::cancel);
+    }
+}

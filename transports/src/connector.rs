@@ -1,0 +1,275 @@
+//! A client's settings, and the ways to make a channel from them.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use avro_ipc::proto::handshake::ClientHandshake;
+use avro_ipc::proto::memory::MemoryBudget;
+use avro_ipc::{Channel, Error, Limits, Metadata, Transceiver};
+use futures_util::{FutureExt, TryFutureExt};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::Endpoints;
+use crate::balance::Balancer;
+use crate::net::address::Address;
+use crate::net::dialer::{Dialer, Resolver, Route};
+use crate::net::socket::Socket;
+use crate::settings::{check_limits, invalid};
+use crate::stream::client::StreamTransceiver;
+
+/// Connects to the server at `url` with the default settings; see [`Connector::connect`].
+///
+/// # Errors
+/// Fails if the URL is not valid or the server cannot be reached.
+pub async fn connect(url: impl AsRef<str>) -> Result<Channel, Error> {
+    Connector::new().connect(url).await
+}
+
+/// A client's settings, from which it makes channels.
+///
+/// Every channel reconnects by itself, with jittered backoff, and handshakes anew. It sends a call
+/// again only if that call was never sent or is idempotent.
+#[derive(Clone)]
+pub struct Connector {
+    pub(crate) limits: Limits,
+    pub(crate) resolver: Resolver,
+    handshake_metadata: Metadata,
+    #[cfg(feature = "tls")]
+    tls: Option<crate::ClientTls>,
+    #[cfg(feature = "http")]
+    headers: http::HeaderMap,
+}
+
+impl Default for Connector {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            resolver: Arc::new(|host, port| {
+                tokio::net::lookup_host((host, port)).map_ok(Vec::from_iter).boxed()
+            }),
+            handshake_metadata: Metadata::new(),
+            #[cfg(feature = "tls")]
+            tls: None,
+            #[cfg(feature = "http")]
+            headers: http::HeaderMap::new(),
+        }
+    }
+}
+
+impl Connector {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Replaces all the limits, the [`timeout`](Self::timeout) among them.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets the timeout of calls that have none of their own. It covers connecting and the handshake.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.limits.call_timeout = timeout;
+        self
+    }
+
+    /// Adds an entry to the metadata of every handshake.
+    #[must_use]
+    pub fn handshake_metadata(mut self, key: impl Into<String>, value: impl AsRef<[u8]>) -> Self {
+        self.handshake_metadata.insert(key, value);
+        self
+    }
+
+    /// Sets how TLS is done. A URL without TLS is then refused, so nothing goes out in the clear
+    /// by mistake.
+    #[cfg(feature = "tls")]
+    #[must_use]
+    pub fn tls(mut self, tls: crate::ClientTls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// Adds a header to every HTTP request.
+    ///
+    /// # Errors
+    /// Fails if the name or the value is not valid in HTTP, or the header frames the body.
+    #[cfg(feature = "http")]
+    pub fn header(mut self, name: impl AsRef<str>, value: impl AsRef<[u8]>) -> Result<Self, Error> {
+        let (name, value) = crate::http::header(name.as_ref(), value.as_ref())?;
+        self.headers.append(name, value);
+        Ok(self)
+    }
+
+    /// Looks hosts up with `resolve`, in place of the system's resolver.
+    #[must_use]
+    pub fn resolver<F>(mut self, resolve: impl Fn(String, u16) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = io::Result<Vec<SocketAddr>>> + Send + 'static,
+    {
+        self.resolver = Arc::new(move |host, port| resolve(host, port).boxed());
+        self
+    }
+
+    /// Connects now, TLS included. The Avro handshake follows with the first call, which brings
+    /// the protocol.
+    ///
+    /// # Errors
+    /// Fails if the URL or a setting is not valid, or the server cannot be reached.
+    pub async fn connect(&self, url: impl AsRef<str>) -> Result<Channel, Error> {
+        self.connect_by(url.as_ref(), self.named_route()).await
+    }
+
+    /// A channel that connects when its first call is made.
+    ///
+    /// # Errors
+    /// Fails if the URL or a setting is not valid.
+    pub fn connect_lazy(&self, url: impl AsRef<str>) -> Result<Channel, Error> {
+        let budget = MemoryBudget::new(&self.limits);
+        Ok(self.channel_to(self.transport(url.as_ref().parse()?, self.named_route(), &budget)?))
+    }
+
+    /// Like [`connect`](Self::connect), over streams of your own: `open` is called for each
+    /// connection. The URL still chooses the framing, TLS and compression.
+    ///
+    /// # Errors
+    /// Fails if the URL or a setting is not valid, or the first stream cannot be opened.
+    pub async fn connect_with<F, S>(
+        &self,
+        url: impl AsRef<str>,
+        open: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Result<Channel, Error>
+    where
+        F: Future<Output = io::Result<S>> + Send + 'static,
+        S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    {
+        let open = move || open().map_ok(|stream| Box::new(stream) as Socket).boxed();
+        self.connect_by(url.as_ref(), Route::Custom(Arc::new(open))).await
+    }
+
+    /// A lazy channel that gives each call to the least loaded of several servers. It skips those
+    /// that are down and takes them back when they return. They may run different protocols.
+    ///
+    /// # Errors
+    /// Fails if there is no URL, or a URL or a setting is not valid.
+    pub fn balance(&self, urls: impl IntoIterator<Item: AsRef<str>>) -> Result<Channel, Error> {
+        let mut urls = urls.into_iter().peekable();
+        urls.peek().ok_or_else(|| invalid("there is no URL to balance over"))?;
+        Ok(self.balance_changing(urls)?.0)
+    }
+
+    /// Like [`balance`](Self::balance), with a handle that changes the set. While the set is
+    /// empty, calls fail.
+    ///
+    /// # Errors
+    /// Fails if a URL or a setting is not valid.
+    pub fn balance_changing(
+        &self,
+        urls: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<(Channel, Endpoints), Error> {
+        check_limits(&self.limits)?;
+        let balancer = Balancer::new(None, self.limits);
+        let endpoints = Endpoints {
+            connector: self.clone(),
+            budget: MemoryBudget::new(&self.limits),
+            balancer: Arc::downgrade(&balancer),
+        };
+        endpoints.set(urls)?;
+        Ok((Channel::new(balancer, self.limits), endpoints))
+    }
+
+    /// Like [`balance`](Self::balance), over all the addresses of the URL's host. The name is
+    /// resolved again every 10 seconds, and every second while an address is down.
+    ///
+    /// # Errors
+    /// Fails if the URL or a setting is not valid, or the name does not resolve now.
+    pub async fn balance_dns(&self, url: impl AsRef<str>) -> Result<Channel, Error> {
+        let address = url.as_ref().parse()?;
+        let (channel, endpoints) = self.balance_changing([""; 0])?;
+        endpoints.resolve(&address).await?;
+        tokio::spawn(endpoints.follow(address));
+        Ok(channel)
+    }
+
+    async fn connect_by(&self, url: &str, route: Route) -> Result<Channel, Error> {
+        let transport = self.transport(url.parse()?, route, &MemoryBudget::new(&self.limits))?;
+        match &transport {
+            Transport::Stream(stream) => Box::pin(stream.connect()).await?,
+            #[cfg(feature = "http")]
+            Transport::Http(http) => Box::pin(http.connect()).await?,
+        }
+        Ok(self.channel_to(transport))
+    }
+
+    fn channel_to(&self, only: Transport) -> Channel {
+        Channel::new(Balancer::new(Some(only.into_transceiver()), self.limits), self.limits)
+    }
+
+    pub(crate) fn named_route(&self) -> Route {
+        Route::Named(self.resolver.clone())
+    }
+
+    pub(crate) fn transport(
+        &self,
+        address: Address,
+        route: Route,
+        budget: &Arc<MemoryBudget>,
+    ) -> Result<Transport, Error> {
+        check_limits(&self.limits)?;
+        let dialer = Dialer {
+            #[cfg(feature = "tls")]
+            tls: self.initiator(&address)?,
+            address,
+            route,
+            limits: self.limits,
+            backoff: Default::default(),
+        };
+        let handshake = ClientHandshake::new(self.limits, self.handshake_metadata.clone(), budget);
+        #[cfg(feature = "http")]
+        if dialer.address.wire == crate::net::address::Wire::Http {
+            let http = crate::http::HttpTransceiver::new(dialer, handshake, budget, &self.headers);
+            return http.map(Transport::Http);
+        }
+        Ok(Transport::Stream(StreamTransceiver::new(dialer, handshake, budget.clone())))
+    }
+
+    #[cfg(feature = "tls")]
+    fn initiator(&self, address: &Address) -> Result<Option<crate::net::tls::Initiator>, Error> {
+        match (&address.place, &self.tls) {
+            (crate::net::address::Place::Tcp { host, .. }, tls) if address.tls => {
+                tls.clone().unwrap_or_default().initiator(host, address.wire).map(Some)
+            }
+            (_, None) => Ok(None),
+            _ => Err(invalid(format!(
+                "TLS is set up, but {address} has none; use netty+tls:// or https://"
+            ))),
+        }
+    }
+}
+
+/// The way to one server.
+pub(crate) enum Transport {
+    Stream(Arc<StreamTransceiver>),
+    #[cfg(feature = "http")]
+    Http(Arc<crate::http::HttpTransceiver>),
+}
+
+impl Transport {
+    pub(crate) fn into_transceiver(self) -> Arc<dyn Transceiver> {
+        match self {
+            Self::Stream(stream) => stream,
+            #[cfg(feature = "http")]
+            Self::Http(http) => http,
+        }
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connector").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

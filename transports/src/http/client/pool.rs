@@ -1,0 +1,242 @@
+//! The HTTP connections to one server.
+//!
+//! hyper-util's pool dials once for every waiting request, which buries a TLS server under a burst,
+//! and does not say whether a failed request was sent.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use avro_ipc::Error;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::time::Instant;
+
+use crate::http::body::Progress;
+use crate::http::chunks::Chunks;
+use crate::http::transfers::Transfers;
+use crate::http::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
+use crate::lock;
+use crate::net::dialer::{Dialed, Dialer};
+use crate::net::monitor::Traffic;
+
+/// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
+/// crosses the server's close may have run, and so cannot be sent again.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+const DIALS_AT_ONCE: usize = 8;
+
+pub(super) type Outgoing = Request<Chunks>;
+
+pub(super) enum Sender {
+    Http1(Http1),
+    Http2(Http2),
+}
+
+pub(super) struct Http1 {
+    sender: http1::SendRequest<Chunks>,
+    traffic: Arc<Traffic>,
+    /// The time of the last response.
+    used_at: Instant,
+}
+
+#[derive(Clone)]
+pub(super) struct Http2 {
+    sender: http2::SendRequest<Chunks>,
+    traffic: Arc<Traffic>,
+    /// The time of the last request.
+    used_at: Instant,
+    pub(super) progress: Progress,
+    pub(super) uploads: Transfers,
+}
+
+impl Sender {
+    pub(super) async fn send(
+        &mut self,
+        request: Outgoing,
+    ) -> Result<Response<Incoming>, TrySendError<Outgoing>> {
+        match self {
+            Self::Http1(connection) => {
+                let response = connection.sender.try_send_request(request).await;
+                connection.used_at = Instant::now();
+                response
+            }
+            Self::Http2(connection) => connection.sender.try_send_request(request).await,
+        }
+    }
+}
+
+pub(super) struct Pool {
+    pub(super) dialer: Dialer,
+    state: Mutex<State>,
+    dials: Arc<Semaphore>,
+    freed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// The most recently given back last.
+    idle: Vec<Http1>,
+    /// An HTTP/2 connection, which all calls share.
+    shared: Option<Http2>,
+    last_failure: Option<(Error, Instant)>,
+    has_reaper: bool,
+}
+
+impl Pool {
+    pub(super) fn new(dialer: Dialer) -> Arc<Self> {
+        Arc::new(Self {
+            dialer,
+            state: Mutex::default(),
+            dials: Arc::new(Semaphore::new(DIALS_AT_ONCE)),
+            freed: Notify::new(),
+        })
+    }
+
+    /// A connection that is ready for a request: one that comes free, or else a new one.
+    pub(super) async fn take(self: &Arc<Self>) -> Result<Sender, Error> {
+        let asked_at = Instant::now();
+        loop {
+            let mut sender = match self.take_idle(asked_at) {
+                Some(sender) => sender,
+                None => match Box::pin(self.wait_or_dial(asked_at)).await? {
+                    Some(dialed) => return Ok(dialed),
+                    None => continue,
+                },
+            };
+            match &mut sender {
+                Sender::Http1(idle) => {
+                    if idle.sender.ready().await.is_ok() {
+                        return Ok(sender);
+                    }
+                }
+                Sender::Http2(..) => return Ok(sender),
+            }
+        }
+    }
+
+    /// Takes back a connection that was not used, or whose response has been read to its end.
+    pub(super) fn give_back(self: &Arc<Self>, sender: Sender) {
+        let Sender::Http1(connection) = sender else { return };
+        let mut state = lock(&self.state);
+        state.idle.push(connection);
+        if !std::mem::replace(&mut state.has_reaper, true) {
+            tokio::spawn(close_idle(Arc::downgrade(self)));
+        }
+        drop(state);
+        self.freed.notify_one();
+    }
+
+    fn take_idle(&self, now: Instant) -> Option<Sender> {
+        let mut state = lock(&self.state);
+        state.shared.take_if(|shared| {
+            let used_at = std::mem::replace(&mut shared.used_at, now);
+            shared.sender.is_closed() || shared.traffic.has_closed_since(used_at, now)
+        });
+        let is_usable = |idle: &Http1| {
+            now - idle.used_at < IDLE_TIMEOUT && !idle.traffic.has_closed_since(idle.used_at, now)
+        };
+        match &state.shared {
+            Some(shared) => Some(Sender::Http2(shared.clone())),
+            None => std::iter::from_fn(|| state.idle.pop()).find(is_usable).map(Sender::Http1),
+        }
+    }
+
+    /// Closes the connections that no call is using.
+    pub(super) fn clear(&self) {
+        let mut state = lock(&self.state);
+        (state.idle, state.shared) = (Vec::new(), None);
+    }
+
+    /// `None` means that a connection may have come free.
+    async fn wait_or_dial(self: &Arc<Self>, asked_at: Instant) -> Result<Option<Sender>, Error> {
+        let permit = tokio::select! {
+            biased;
+            () = self.freed.notified() => return Ok(None),
+            permit = self.dials.clone().acquire_owned() => permit,
+        };
+        {
+            let state = lock(&self.state);
+            if state.shared.is_some() {
+                return Ok(None);
+            }
+            // Those who waited behind a failed dial share its result.
+            if let Some((error, _)) = state.last_failure.as_ref().filter(|(_, at)| *at > asked_at) {
+                return Err(error.clone());
+            }
+        }
+        // The dial is a task of its own, so that one caller's deadline does not waste it.
+        let (pool, (done, dialed)) = (self.clone(), oneshot::channel());
+        tokio::spawn(async move {
+            if let Err(Ok(unwanted)) = done.send(pool.dial().await) {
+                pool.give_back(unwanted);
+            }
+            drop(permit);
+        });
+        dialed.await.ok().transpose()
+    }
+
+    async fn dial(&self) -> Result<Sender, Error> {
+        let opened = match self.dialer.dial().await {
+            Ok(dialed) => self
+                .open(dialed)
+                .await
+                .map_err(|error| self.dialer.unreachable(std::io::Error::other(error))),
+            Err(error) => Err(error),
+        };
+        opened.inspect_err(|error| {
+            lock(&self.state).last_failure = Some((error.clone(), Instant::now()))
+        })
+    }
+
+    async fn open(&self, Dialed { socket, traffic, http2 }: Dialed) -> hyper::Result<Sender> {
+        let socket = TokioIo::new(socket);
+        if !http2 {
+            let (sender, connection) = http1::handshake(socket).await?;
+            tokio::spawn(connection);
+            return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
+        }
+        // Calls that time out leave an HTTP/2 connection open, so only pings find a dead one.
+        let patience = self.dialer.limits.stall_timeout.min(Duration::from_secs(3600)) / 2;
+        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(patience)
+            .keep_alive_timeout(patience)
+            .keep_alive_while_idle(true)
+            // hyper would open 100 before it knows the server's limit, and have the excess refused.
+            .initial_max_send_streams(1)
+            .max_frame_size(FRAME_SIZE)
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .handshake(socket)
+            .await?;
+        tokio::spawn(connection);
+        let (progress, uploads) = Default::default();
+        let shared = Http2 { sender, traffic, used_at: Instant::now(), progress, uploads };
+        lock(&self.state).shared = Some(shared.clone());
+        Ok(Sender::Http2(shared))
+    }
+
+    /// Gives no more requests to a connection that failed one.
+    pub(super) fn discard(&self, sender: &Sender) {
+        if let Sender::Http2(failed) = sender {
+            lock(&self.state)
+                .shared
+                .take_if(|shared| Arc::ptr_eq(&shared.traffic, &failed.traffic));
+        }
+    }
+}
+
+async fn close_idle(pool: Weak<Pool>) {
+    loop {
+        tokio::time::sleep(IDLE_TIMEOUT).await;
+        let Some(pool) = pool.upgrade() else { return };
+        let mut state = lock(&pool.state);
+        state.idle.retain(|idle| idle.used_at.elapsed() < IDLE_TIMEOUT);
+        if state.idle.is_empty() {
+            state.has_reaper = false;
+            return;
+        }
+    }
+}

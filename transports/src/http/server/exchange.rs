@@ -1,0 +1,127 @@
+//! Answering one HTTP request.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::{fmt, io};
+
+use avro_ipc::codec::Encoder;
+use avro_ipc::proto::framing::Framing;
+use avro_ipc::proto::memory::{Charge, Usage};
+use avro_ipc::proto::time::Recheck;
+use avro_ipc::server::StatelessConnection;
+use avro_ipc::{Limits, Peer};
+use bytes::Bytes;
+use http::header::{ALLOW, CONTENT_TYPE};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
+use hyper::body::Body;
+use tower::BoxError;
+
+use crate::http::body::{BodyReader, Progress, Unread};
+use crate::http::chunks::Chunks;
+use crate::http::transfers::Transfers;
+use crate::http::{AVRO_BINARY, CONNECTION_WINDOW, UNRUN};
+use crate::lock;
+
+/// About what an open HTTP/2 stream takes in h2, hyper and its task.
+const STREAM_OVERHEAD: usize = 4096;
+
+/// What the requests of one connection share.
+pub(super) struct Exchanges {
+    pub(super) calls: StatelessConnection,
+    pub(super) progress: Progress,
+    limits: Limits,
+    downloads: Transfers,
+    /// For what h2 buffers while streams wait. It lasts as long as one does.
+    window: Mutex<Weak<Charge>>,
+}
+
+impl Exchanges {
+    pub(super) fn new(calls: StatelessConnection, limits: &Limits) -> Self {
+        let (progress, downloads, window) = Default::default();
+        Self { calls, progress, limits: *limits, downloads, window }
+    }
+
+    pub(super) async fn respond<B>(&self, peer: Peer, request: Request<B>) -> Response<Chunks>
+    where
+        B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
+    {
+        if request.method() != Method::POST {
+            let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, "Avro RPC takes only POST");
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+            return response;
+        }
+        let is_http2 = request.version() == Version::HTTP_2;
+        let mut body = BodyReader::new(request.into_body(), self.progress.clone(), &self.limits);
+        let message = match self.receive(&mut body, is_http2).await {
+            Ok(message) => message,
+            Err(Unread::Refused(error)) => {
+                tokio::spawn(body.discard());
+                return refusal(StatusCode::PAYLOAD_TOO_LARGE, error);
+            }
+            Err(Unread::NoRoom) => {
+                let reason = self.calls.account().budget().exhausted("another request");
+                let mut response = refusal(StatusCode::SERVICE_UNAVAILABLE, reason);
+                response.headers_mut().insert(UNRUN, HeaderValue::from_static("1"));
+                return response;
+            }
+            Err(Unread::Broken(error)) if error.kind() == io::ErrorKind::TimedOut => {
+                return refusal(StatusCode::REQUEST_TIMEOUT, error);
+            }
+            Err(Unread::Broken(error)) => return refusal(StatusCode::BAD_REQUEST, error),
+        };
+        drop(body);
+        let (answer, charge) = self.calls.answer(peer, message).await;
+        let mut out = Encoder::with_capacity(512);
+        Framing::Plain.frame(&mut out, 0, |out| answer.write(out, &self.limits));
+        drop(answer);
+        let download = if is_http2 { self.downloads.admit(out.len()).await } else { None };
+        let mut response = Response::new(Chunks::from(out).holding((charge, download)));
+        response.headers_mut().insert(CONTENT_TYPE, AVRO_BINARY);
+        response
+    }
+
+    /// An HTTP/1 request that has to wait is simply not read. HTTP/2 reads on for the sake of its
+    /// other streams, so there a request waits only if the budget can cover a whole window.
+    async fn receive<B>(&self, body: &mut BodyReader<B>, is_http2: bool) -> Result<Bytes, Unread>
+    where
+        B: Body<Error: Into<BoxError>> + Unpin,
+    {
+        let (account, mut window) = (self.calls.account(), None);
+        if is_http2 && !account.has_room(STREAM_OVERHEAD) && self.charge_window().is_none() {
+            return Err(Unread::NoRoom);
+        }
+        let _stream = is_http2.then(|| account.charge_for(Usage::Arriving, STREAM_OVERHEAD));
+        let mut may_wait = || {
+            window = window.take().or_else(|| is_http2.then(|| self.charge_window())?);
+            !is_http2 || window.is_some()
+        };
+        let mut recheck = Recheck::default();
+        while !self.calls.dispatcher().wants_input() {
+            if !may_wait() {
+                return Err(Unread::NoRoom);
+            }
+            Box::pin(tokio::time::sleep(recheck.next_pause())).await;
+        }
+        body.message(&self.limits, account, may_wait).await
+    }
+
+    fn charge_window(&self) -> Option<Arc<Charge>> {
+        let mut window = lock(&self.window);
+        window.upgrade().or_else(|| {
+            let (budget, size) = (self.calls.account().budget(), CONNECTION_WINDOW as usize);
+            let has_room = budget.has_room_to_keep(size) && budget.used() + size <= budget.limit();
+            let charge = has_room
+                .then(|| Arc::new(budget.account().charge_for(Usage::Connections, size)))?;
+            *window = Arc::downgrade(&charge);
+            Some(charge)
+        })
+    }
+}
+
+fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
+    let mut response = Response::new(Chunks::from(format!("{reason}\n")));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response
+}

@@ -1,0 +1,226 @@
+//! The URLs that choose a transport.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use avro_ipc::Error;
+use avro_ipc::proto::framing::Format;
+
+use crate::settings::invalid;
+
+const SCHEMES: [(&str, Wire, bool); 7] = [
+    ("netty", Wire::Netty, false),
+    ("netty+tls", Wire::Netty, true),
+    (UNIX_SCHEME, Wire::Netty, false),
+    ("http", Wire::Http, false),
+    ("https", Wire::Http, true),
+    ("avro", Wire::Sasl, false),
+    ("socket", Wire::Socket, false),
+];
+const UNIX_SCHEME: &str = "netty+unix";
+
+/// What is spoken once TLS and compression are out of the way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wire {
+    Netty,
+    Sasl,
+    Socket,
+    Http,
+}
+
+/// Which of compression and TLS is applied to outgoing bytes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Deflate {
+    CompressFirst,
+    EncryptFirst,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// An IPv6 `host` has no brackets.
+    Tcp {
+        host: String,
+        port: u16,
+    },
+    Unix(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Address {
+    pub(crate) scheme: &'static str,
+    pub(crate) wire: Wire,
+    pub(crate) tls: bool,
+    pub(crate) deflate: Option<Deflate>,
+    pub(crate) place: Place,
+    /// What follows the host and port, or the socket's path.
+    pub(crate) suffix: String,
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    fn from_str(url: &str) -> Result<Self, Error> {
+        // The URL is not repeated here, since it holds a password.
+        if url.split(['/', '?']).nth(2).is_some_and(|authority| authority.contains('@')) {
+            return Err(invalid(
+                "a URL cannot hold credentials; send them as a header or metadata",
+            ));
+        }
+        parse(url).map_err(|cause| invalid(format!("cannot use the URL{}: {cause}", shown(url))))
+    }
+}
+
+/// The part of a faulty URL that is safe to repeat. A path or a query may hold a token, and whatever
+/// is before an `@` may be a password, even if it has a `/` in it.
+fn shown(url: &str) -> String {
+    let after_scheme = url.find("://").map_or(0, |at| at + "://".len());
+    let end = url[after_scheme..].find(['/', '?', '#']).map_or(url.len(), |at| after_scheme + at);
+    if url.contains('@') || url[..after_scheme].contains(['?', '#']) {
+        String::new()
+    } else {
+        format!(" {:?}", &url[..end])
+    }
+}
+
+fn parse(url: &str) -> Result<Address, String> {
+    let known = url.split_once("://").and_then(|(scheme, rest)| {
+        Some((SCHEMES.into_iter().find(|(name, ..)| name.eq_ignore_ascii_case(scheme))?, rest))
+    });
+    let Some(((scheme, wire, tls), rest)) = known else {
+        let schemes = SCHEMES.map(|(name, ..)| format!("{name}://"));
+        return Err(format!("it must start with one of {}", schemes.join(", ")));
+    };
+    let ends: &[char] = if scheme == UNIX_SCHEME { &['?'] } else { &['/', '?'] };
+    let (place, suffix) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
+    let place = match scheme {
+        UNIX_SCHEME if place.is_empty() => return Err("it has no path".to_owned()),
+        UNIX_SCHEME => Place::Unix(place.into()),
+        _ => host_and_port(place, (wire == Wire::Http).then_some(if tls { 443 } else { 80 }))?,
+    };
+    let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
+    let features = [
+        ("tls", tls, cfg!(feature = "tls")),
+        ("http", wire == Wire::Http, cfg!(feature = "http")),
+        ("deflate", deflate.is_some(), cfg!(feature = "deflate")),
+    ];
+    if let Some((name, ..)) = features.into_iter().find(|&(_, needed, built)| needed && !built) {
+        return Err(format!("it needs the `{name}` feature of avro-ipc-transports"));
+    }
+    Ok(Address { scheme, wire, tls, deflate, place, suffix: suffix.to_owned() })
+}
+
+fn host_and_port(authority: &str, default_port: Option<u16>) -> Result<Place, String> {
+    let (host, port) = match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+        Some((host, port)) => {
+            (host, port.parse().map_err(|_| "what follows the colon is not a port")?)
+        }
+        None => (authority, default_port.ok_or("it has no port")?),
+    };
+    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+        Some(ipv6) => ipv6,
+        None if host.contains(':') => return Err("an IPv6 address needs brackets".to_owned()),
+        None => host,
+    };
+    if host.is_empty() {
+        return Err("it has no host".to_owned());
+    }
+    Ok(Place::Tcp { host: host.to_owned(), port })
+}
+
+fn options(suffix: &str, wire: Wire, tls: bool) -> Result<Option<Deflate>, String> {
+    let (path, query) = suffix.split_once('?').unwrap_or((suffix, ""));
+    if !matches!(path, "" | "/") {
+        return Err("only an HTTP URL has a path".to_owned());
+    }
+    let (mut compressed, mut order) = (false, None);
+    for option in query.split('&').filter(|option| !option.is_empty()) {
+        match option {
+            _ if wire != Wire::Netty => return Err("only a netty URL has options".to_owned()),
+            "compression=deflate" => compressed = true,
+            "compression=none" => compressed = false,
+            "order=compress-first" => order = Some(Deflate::CompressFirst),
+            "order=encrypt-first" => order = Some(Deflate::EncryptFirst),
+            _ => {
+                return Err("an option is not one of compression=deflate, compression=none, \
+                     order=compress-first and order=encrypt-first"
+                    .to_owned());
+            }
+        }
+    }
+    if order.is_some() && !(compressed && tls) {
+        return Err("`order` is only for netty+tls:// with compression=deflate".to_owned());
+    }
+    Ok(compressed.then(|| order.unwrap_or(Deflate::CompressFirst)))
+}
+
+impl Wire {
+    /// The layout and matching of messages, where a stream carries them.
+    pub(crate) fn format(self) -> Format {
+        if self == Self::Netty { Format::NETTY } else { Format::SOCKET }
+    }
+}
+
+impl Address {
+    /// The whole URL.
+    pub(crate) fn url(&self) -> String {
+        format!("{self}{}", self.suffix)
+    }
+
+    /// The URL that a client needs for this port, without the host or an HTTP path.
+    pub(crate) fn transport(&self) -> String {
+        let options = if self.wire == Wire::Http { "" } else { &self.suffix };
+        format!("{}://...{options}", self.scheme)
+    }
+}
+
+/// Leaves out the path and the query, which may hold a secret.
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://", self.scheme)?;
+        match &self.place {
+            Place::Tcp { host, port } if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Place::Tcp { host, port } => write!(f, "{host}:{port}"),
+            Place::Unix(path) => path.display().fmt(f),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_survive_parsing() {
+        for url in ["netty://a.b:1", "avro://[::1]:65535", "socket://h:2/", "netty+unix:///a b/c"] {
+            assert_eq!(url.parse::<Address>().unwrap().url(), url);
+        }
+    }
+
+    #[test]
+    fn bad_urls_name_their_fault() {
+        for (url, fault) in [
+            ("localhost:1", "must start with one of netty://"),
+            ("netty://host", "no port"),
+            ("netty://[::1]", "no port"),
+            ("netty://:1", "no host"),
+            ("netty://::1:1", "brackets"),
+            ("netty://host:65536", "not a port"),
+            ("netty://host:1/rpc", "only an HTTP URL has a path"),
+            ("netty://host:1?compression=gzip", "compression=deflate"),
+            ("netty://host:1?order=encrypt-first", "only for netty+tls://"),
+            ("avro://host:1?compression=deflate", "only a netty URL"),
+            ("netty+unix://", "no path"),
+            ("http://ann:secret@host/", "credentials"),
+            ("http://ann:secret/1@host/", "not a port"),
+            ("ann:secret@host:1", "must start with"),
+            ("htp://host/rpc?key=secret", "must start with"),
+            ("http://host:x/secret", "not a port"),
+            ("host/rpc?next=secret://", "must start with"),
+            ("netty://host:1?token=secret", "compression=deflate"),
+        ] {
+            let error = url.parse::<Address>().unwrap_err().to_string();
+            assert!(error.contains(fault) && !error.contains("secret"), "{url}: {error}");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Byte streams to peers: addresses, dialling and listening, and TLS, compression and SASL.
+
+pub(crate) mod address;
+pub(crate) mod backoff;
+pub(crate) mod binding;
+#[cfg(feature = "deflate")]
+mod deflate;
+pub(crate) mod dialer;
+mod kernel;
+pub(crate) mod listener;
+pub(crate) mod monitor;
+mod sasl;
+pub(crate) mod socket;
+mod tcp;
+pub(crate) mod timer;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;

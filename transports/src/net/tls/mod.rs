@@ -1,0 +1,42 @@
+//! TLS on rustls, for Netty framing and for HTTP.
+
+mod client;
+mod pem;
+mod server;
+
+use std::sync::Arc;
+
+use avro_ipc::{Error, ErrorKind};
+use rustls::crypto::CryptoProvider;
+
+pub use self::client::ClientTls;
+pub(crate) use self::client::Initiator;
+pub use self::server::ServerTls;
+pub(crate) use self::server::accept;
+use crate::net::address::Wire;
+
+/// The first byte of every TLS connection.
+pub(crate) const HANDSHAKE_RECORD: u8 = 0x16;
+
+/// Named here, so that it does not depend on which providers other crates turn on.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange; the aws-lc feature has it")]
+fn provider() -> Arc<CryptoProvider> {
+    #[cfg(feature = "aws-lc")]
+    return Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    #[cfg(not(feature = "aws-lc"))]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Offers HTTP/2 and HTTP/1.1 on an HTTP address, unless the user's configuration has its own list.
+fn offer_http(alpn: &mut Vec<Vec<u8>>, wire: Wire) {
+    if wire == Wire::Http && alpn.is_empty() {
+        *alpn = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    }
+}
+
+fn unusable(
+    what: impl Into<String>,
+    cause: impl std::error::Error + Send + Sync + 'static,
+) -> Error {
+    Error::caused_by(ErrorKind::Invalid, what, cause).unsent()
+}

@@ -1,0 +1,275 @@
+//! The connection to one server over a stream transport, opened and replaced as calls need it.
+
+mod connection;
+mod driver;
+
+use std::future::poll_fn;
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use avro_ipc::client::{CloseFuture, closed};
+use avro_ipc::codec::Encoder;
+use avro_ipc::proto::client::Remote;
+use avro_ipc::proto::framing::{Deframer, Outbox, READ_SIZE};
+use avro_ipc::proto::handshake::ClientHandshake;
+use avro_ipc::proto::memory::MemoryBudget;
+use avro_ipc::proto::time::timed_out;
+use avro_ipc::schema::Protocol;
+use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Transceiver};
+use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use tokio::runtime::{self, Handle};
+
+use self::connection::Connection;
+use self::driver::Driver;
+use super::io::{poll_read, poll_send};
+use crate::lock;
+use crate::net::dialer::{Dialed, Dialer};
+use crate::net::socket::{Socket, within};
+
+type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, Error>>>;
+
+pub(crate) struct StreamTransceiver {
+    dialer: Dialer,
+    handshake: ClientHandshake,
+    budget: Arc<MemoryBudget>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A handshake binds a connection to one client protocol, so there is one for each.
+    current: Vec<([u8; 16], Current)>,
+    /// Those connections, and the replaced ones that have not yet ended.
+    all: Vec<Arc<Connection>>,
+    /// Why the one-way calls of a connection that has ended may be lost.
+    loss: Option<Error>,
+    /// Opened before any protocol was known, on this runtime.
+    spare: Option<(Dialed, runtime::Id)>,
+    is_closed: bool,
+}
+
+enum Current {
+    Opening(Opening),
+    Open(Arc<Connection>),
+}
+
+impl StreamTransceiver {
+    pub(crate) fn new(
+        dialer: Dialer,
+        handshake: ClientHandshake,
+        budget: Arc<MemoryBudget>,
+    ) -> Arc<Self> {
+        Arc::new(Self { dialer, handshake, budget, state: Mutex::default() })
+    }
+
+    /// Shows that the server can be reached, and keeps the socket for the first call.
+    pub(crate) async fn connect(&self) -> Result<(), Error> {
+        let dialed = self.dialer.dial().await?;
+        lock(&self.state).spare = Some((dialed, Handle::current().id()));
+        Ok(())
+    }
+
+    async fn call(self: Arc<Self>, request: Request) -> Result<Reply, Error> {
+        let connection = match self.connection(request.protocol())? {
+            Current::Open(connection) => connection,
+            Current::Opening(opening) => {
+                let late =
+                    || timed_out(&format!("a connection to {}", self.dialer.address)).unsent();
+                Box::pin(request.context().until_deadline(opening)).await.ok_or_else(late)??
+            }
+        };
+        connection.call(&request).await
+    }
+
+    /// The open connection for `protocol`, or else the attempt to open one, which all callers
+    /// share. The attempt is a task of its own, so no caller's deadline cuts it short for others.
+    #[inline]
+    fn connection(self: &Arc<Self>, protocol: &Protocol) -> Result<Current, Error> {
+        let (hash, mut state) = (protocol.md5(), lock(&self.state));
+        Ok(match state.current.iter().find(|(key, _)| *key == hash) {
+            _ if state.is_closed => return Err(closed()),
+            Some((_, Current::Open(connection))) if connection.is_open() => {
+                Current::Open(connection.clone())
+            }
+            Some((_, Current::Opening(opening))) if opening.peek().is_none() => {
+                Current::Opening(opening.clone())
+            }
+            _ => {
+                let opening = self.start_opening(protocol.clone());
+                state.current.retain(|(key, _)| *key != hash);
+                state.current.push((hash, Current::Opening(opening.clone())));
+                Current::Opening(opening)
+            }
+        })
+    }
+
+    #[cold]
+    fn start_opening(self: &Arc<Self>, protocol: Protocol) -> Opening {
+        let this = self.clone();
+        let task = tokio::spawn(async move {
+            let (hash, opened) = (protocol.md5(), this.open(&protocol).await);
+            let mut state = lock(&this.state);
+            state.current.retain(|(key, _)| *key != hash);
+            state.forget_ended();
+            if let Ok(connection) = &opened {
+                state.current.push((hash, Current::Open(connection.clone())));
+                state.all.push(connection.clone());
+                if state.is_closed {
+                    connection.close(false);
+                }
+            }
+            opened
+        });
+        let stopped =
+            |cause| Error::caused_by(ErrorKind::Connection, "cannot connect", cause).unsent();
+        task.map(move |joined| joined.map_err(stopped)?).boxed().shared()
+    }
+
+    async fn open(&self, protocol: &Protocol) -> Result<Arc<Connection>, Error> {
+        // A socket only works while the runtime that opened it runs.
+        let spare = lock(&self.state).spare.take().filter(|(_, id)| *id == Handle::current().id());
+        if let Some((dialed, _)) = spare {
+            match self.establish(dialed, protocol).await {
+                // The server may have closed it while it lay unused.
+                Err(error) if was_closed(&error) => self.dialer.backoff.succeed(),
+                settled => return settled,
+            }
+        }
+        self.establish(self.dialer.dial().await?, protocol).await
+    }
+
+    async fn establish(
+        &self,
+        mut dialed: Dialed,
+        protocol: &Protocol,
+    ) -> Result<Arc<Connection>, Error> {
+        let Dialer { address, limits, backoff, .. } = &self.dialer;
+        let (format, account) = (address.wire.format(), self.budget.account());
+        let mut deframer =
+            Deframer::new(format.framing, limits, account.clone()).checking_protocol();
+        let handshake = self.shake_hands(&mut dialed.socket, &mut deframer, protocol);
+        let remote =
+            within(limits.handshake_timeout, "handshake_timeout", "the Avro handshake", handshake)
+                .await
+                .map_err(|error| self.dialer.unreachable(explain(error)))?
+                .map_err(Error::unreachable)
+                .inspect_err(|_| backoff.fail())?;
+        backoff.succeed();
+        let connection = Connection::new(remote, format, *limits, &account);
+        let driver = Driver::new(connection.clone(), dialed, deframer, limits);
+        tokio::spawn(driver.run(address.to_string()));
+        Ok(connection)
+    }
+
+    /// A ping carries the handshake, not the first call. That costs a round trip, but a slow first
+    /// call holds no other back, a large one is never sent twice, and a failure has run nothing.
+    async fn shake_hands(
+        &self,
+        socket: &mut Socket,
+        deframer: &mut Deframer,
+        protocol: &Protocol,
+    ) -> io::Result<Result<Remote, Error>> {
+        let mut attempt = self.handshake.attempt(protocol);
+        loop {
+            let mut ping = Encoder::default();
+            self.dialer
+                .address
+                .wire
+                .format()
+                .framing
+                .frame(&mut ping, 0, |out| attempt.write_ping(out));
+            let answer = round_trip(socket, deframer, ping.into()).await?;
+            if let Some(settled) = answer.and_then(|answer| attempt.read(&answer)).transpose() {
+                return Ok(settled.map(|(remote, _)| remote));
+            }
+        }
+    }
+}
+
+impl State {
+    fn forget_ended(&mut self) {
+        self.all.retain(|connection| {
+            let delivery = connection.final_delivery();
+            self.loss = self.loss.take().or(delivery.clone().and_then(Result::err));
+            delivery.is_none()
+        });
+    }
+}
+
+impl Transceiver for StreamTransceiver {
+    fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
+        Box::pin(self.call(request))
+    }
+
+    fn close(&self) -> CloseFuture {
+        let mut state = lock(&self.state);
+        (state.is_closed, state.spare) = (true, None);
+        state.all.iter().for_each(|connection| connection.close(true));
+        let (connections, loss, limits) =
+            (state.all.clone(), state.loss.clone(), self.dialer.limits);
+        Box::pin(async move {
+            let mut outcome = loss.map_or(Ok(()), Err);
+            for connection in connections {
+                // The driver gives up on a silent server, but only if its runtime is running.
+                let patience = limits.call_timeout.saturating_add(limits.stall_timeout);
+                let delivery = match connection.is_on_own_runtime() {
+                    true => connection.delivery().await,
+                    false => {
+                        tokio::time::timeout(patience, connection.delivery()).await.unwrap_or_else(
+                            |_| Err(timed_out("the runtime that opened the connection")),
+                        )
+                    }
+                };
+                outcome = outcome.and(delivery);
+            }
+            outcome
+        })
+    }
+}
+
+impl Drop for StreamTransceiver {
+    fn drop(&mut self) {
+        lock(&self.state).all.iter().for_each(|connection| connection.close(false));
+    }
+}
+
+async fn round_trip(
+    socket: &mut Socket,
+    deframer: &mut Deframer,
+    mut message: Outbox,
+) -> io::Result<Result<Bytes, Error>> {
+    // If the server has closed, what it said first explains more than the failed write.
+    let sent = poll_fn(|cx| poll_send(cx, socket, &mut message)).await;
+    let mut answer = None;
+    loop {
+        let Some(bytes) = poll_fn(|cx| poll_read(cx, socket, deframer, READ_SIZE)).await? else {
+            return Err(sent.err().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()));
+        };
+        let fed = deframer.feed(&bytes, |frame| answer = answer.take().or(Some(frame)));
+        match answer {
+            Some(frame) => return Ok(frame.refusal.map_or(Ok(frame.bytes), Err)),
+            None => fed?,
+        }
+    }
+}
+
+fn was_closed(error: &Error) -> bool {
+    let cause = error.cause().and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::ConnectionAborted)
+}
+
+/// Java hangs up or stays silent on a framing that it does not expect, so say what to check.
+fn explain(error: io::Error) -> io::Error {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
+    const HINT: &str = "it may expect another transport, TLS or compression";
+    match error.kind() {
+        UnexpectedEof | ConnectionReset | BrokenPipe => io::Error::new(
+            ConnectionAborted,
+            format!("the server closed the connection during the handshake; {HINT}"),
+        ),
+        TimedOut => io::Error::new(TimedOut, format!("{error}; {HINT}")),
+        _ => error,
+    }
+}

@@ -1,0 +1,6 @@
+//! The transports that keep one stream open for many calls: `netty://`, `avro://` and `socket://`.
+
+mod busy_poll;
+pub(crate) mod client;
+mod io;
+pub(crate) mod server;
