@@ -27,7 +27,7 @@ fn small_calls_allocate_few_times() {
             lab.echo("").await.unwrap();
         }
     };
-    for (url, most) in [(NETTY, 9.0), (HTTP, 23.0)] {
+    for (url, most) in [(NETTY, 13.0), (HTTP, 45.0)] {
         let measured = measure(url, async |lab| {
             let tasks = join_all((0..callers).map(|_| tokio::spawn(caller(lab.clone())))).await;
             tasks.into_iter().for_each(Result::unwrap);

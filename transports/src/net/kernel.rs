@@ -38,16 +38,24 @@ mod linux {
         }
 
         pub(crate) fn has_hung_up(&self) -> bool {
+            self.hang_up_events() != 0
+        }
+
+        fn hang_up_events(&self) -> libc::c_short {
             let mut poll = libc::pollfd { fd: self.number, events: libc::POLLRDHUP, revents: 0 };
             // SAFETY: the pointer is to one `pollfd`, and the call does not wait.
-            unsafe { libc::poll(&raw mut poll, 1, 0) > 0 }
+            unsafe { libc::poll(&raw mut poll, 1, 0) };
+            poll.revents
         }
 
         pub(crate) fn probe(&self) -> Probe {
             let mut queued: libc::c_int = 0;
             // SAFETY: this request stores one `int`, and leaves it alone if it fails.
             unsafe { libc::ioctl(self.number, libc::TIOCOUTQ, &raw mut queued) };
-            Probe { unacknowledged: queued.max(0) as usize, has_hung_up: self.has_hung_up() }
+            let events = self.hang_up_events();
+            let (has_hung_up, is_gone) =
+                (events != 0, events & (libc::POLLHUP | libc::POLLERR) != 0);
+            Probe { unacknowledged: queued.max(0) as usize, has_hung_up, is_gone }
         }
 
         pub(crate) fn acknowledgements(&self) -> Option<Acknowledgements> {

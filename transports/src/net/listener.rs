@@ -137,3 +137,22 @@ mod unix {
                 .is_err_and(|e| e.kind() == io::ErrorKind::ConnectionRefused)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn every_address_that_this_host_has_is_bound_on_one_port() {
+        // The second is reserved for documentation, so no host has it.
+        let addresses = ["127.0.0.1:0", "192.0.2.1:0", "127.0.0.2:0"].map(|it| it.parse().unwrap());
+        let (port, listeners) = bind_all(&addresses).unwrap();
+        let bound: Vec<_> =
+            listeners.iter().map(|it| it.local_addr().unwrap().to_string()).collect();
+        assert_eq!(bound, [format!("127.0.0.1:{port}"), format!("127.0.0.2:{port}")]);
+
+        let overlapping =
+            [format!("127.0.0.3:{port}"), bound[1].clone()].map(|it| it.parse().unwrap());
+        assert_eq!(bind_all(&overlapping).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+    }
+}

@@ -27,6 +27,7 @@ const STALE_AFTER: Duration = Duration::from_millis(1);
 /// A view of a socket from above its TLS and compression.
 pub(crate) struct Traffic {
     written: AtomicU64,
+    reads: AtomicU64,
     descriptor: Mutex<Option<Descriptor>>,
 }
 
@@ -38,6 +39,12 @@ impl Traffic {
     /// The bytes that the peer has taken, given what a probe has just found.
     pub(crate) fn taken(&self, probe: Probe) -> u64 {
         self.written.load(Relaxed).saturating_sub(probe.unacknowledged as u64)
+    }
+
+    /// A number that changes whenever something comes from the peer.
+    #[cfg(feature = "http")]
+    pub(crate) fn reads(&self) -> u64 {
+        self.reads.load(Relaxed)
     }
 
     /// Whether the peer has closed a connection that was last used at `used_at`.
@@ -86,7 +93,8 @@ pub(crate) fn monitor(
     backpressure: Backpressure,
 ) -> (Socket, Arc<Traffic>) {
     let descriptor = Mutex::new(Descriptor::of(&*socket as &dyn Any));
-    let traffic = Arc::new(Traffic { written: AtomicU64::new(0), descriptor });
+    let traffic =
+        Arc::new(Traffic { written: AtomicU64::new(0), reads: AtomicU64::new(0), descriptor });
     let monitor = Monitor {
         socket,
         traffic: traffic.clone(),
@@ -187,7 +195,10 @@ impl AsyncRead for Monitor {
     ) -> Poll<io::Result<()>> {
         match Pin::new(&mut self.socket).poll_read(cx, buf) {
             Poll::Pending => self.poll_failure(cx).map(Err),
-            read => read,
+            read => {
+                self.traffic.reads.fetch_add(1, Relaxed);
+                read
+            }
         }
     }
 }

@@ -161,3 +161,26 @@ async fn resolves_a_name_every_ten_seconds_and_every_second_while_an_address_is_
     drop(lab);
     assert_eq!(lookups_in(200, &name).await, 0);
 }
+
+#[tokio::test]
+async fn an_endpoint_is_taken_back_after_a_dial_for_another_protocol_failed() {
+    let (rigs, name) = ([Rig::start(NETTY).await, Rig::start(NETTY).await], Name::default());
+    let first: std::net::SocketAddr = rigs[0].address().parse().unwrap();
+    name.point_to_addresses([first]);
+    let urls = [Name::url(NETTY), rigs[1].url.clone()];
+    let channel = name.connector(NETTY).balance(urls).unwrap();
+    let lab = LabClient::new(channel.clone());
+    call(&lab, 10).await;
+    assert_eq!(rigs.each_ref().map(count), [5, 5]);
+
+    // The open connection stays, and only the one that the other protocol needs cannot be made.
+    name.point_to_addresses([]);
+    for _ in 0..2 {
+        channel.remote_protocol().await.unwrap();
+    }
+    while count(&rigs[0]) == 5 {
+        crate::support::soon(call(&lab, 1)).await;
+        assert!(count(&rigs[1]) < 2000, "the healthy endpoint gets no calls");
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+}

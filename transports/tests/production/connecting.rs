@@ -35,7 +35,11 @@ impl Name {
     }
 
     pub(crate) fn point_to<'a>(&self, spots: impl IntoIterator<Item = &'a Spot>) {
-        *self.addresses.lock().unwrap() = spots.into_iter().map(Spot::address).collect();
+        self.point_to_addresses(spots.into_iter().map(Spot::address));
+    }
+
+    pub(crate) fn point_to_addresses(&self, addresses: impl IntoIterator<Item = SocketAddr>) {
+        *self.addresses.lock().unwrap() = addresses.into_iter().collect();
     }
 
     pub(crate) fn lookups(&self) -> usize {
@@ -45,6 +49,9 @@ impl Name {
     pub(crate) fn connector(&self, url: &str) -> Connector {
         let name = self.clone();
         let connector = Connector::new().resolver(move |host, port| {
+            if let Ok(literal) = host.parse() {
+                return std::future::ready(Ok(vec![SocketAddr::new(literal, port)]));
+            }
             assert_eq!((host.as_str(), port), ("service.test", 7));
             name.lookups.fetch_add(1, SeqCst);
             std::future::ready(Ok(name.addresses.lock().unwrap().clone()))

@@ -231,3 +231,28 @@ async fn a_request_that_a_go_away_counts_as_taken_is_not_sent_again() {
         assert_eq!(crowded.next.journal.started(), [0; 0]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_authority_of_http2_is_what_the_host_header_of_http1_would_be() {
+    for (url, host, expected) in [
+        ("https://127.0.0.1/rpc", None, "127.0.0.1"),
+        ("https://127.0.0.1:443/rpc", None, "127.0.0.1"),
+        ("https://127.0.0.1:8443/rpc", None, "127.0.0.1:8443"),
+        ("https://127.0.0.1/rpc", Some("users.test"), "users.test"),
+    ] {
+        let (accepted, mut connections) = unbounded_channel();
+        let open = move || {
+            let ((near, far), accepted) = (duplex(1 << 16), accepted.clone());
+            tokio::spawn(async move { accepted.send(accept_http2(far).await?).ok() });
+            std::future::ready(Ok(near))
+        };
+        let connector =
+            host.into_iter().fold(connector(url), |it, host| it.header("Host", host).unwrap());
+        let _call = tokio::spawn(
+            LabClient::new(connector.connect_with(url, open).await.unwrap()).work(1, 0),
+        );
+        let (request, _) = connections.recv().await.unwrap().accept().await.unwrap().unwrap();
+        assert_eq!(request.uri().to_string(), format!("https://{expected}/rpc"));
+        assert!(!request.headers().contains_key("host"));
+    }
+}

@@ -3,17 +3,25 @@
 mod backpressure;
 mod balancing;
 mod connecting;
+#[cfg(target_os = "linux")]
+mod dead_path;
+mod delivery;
 mod faults;
+mod forwarding;
+mod hangs;
 mod harness;
 mod http;
+mod isolation;
 mod limits;
 #[cfg(target_os = "linux")]
 mod resources;
 mod retries;
 mod rolling;
+mod runtimes;
 mod scheduling;
 mod serials;
 mod shutdown;
+mod slow_paths;
 #[cfg(target_os = "linux")]
 mod soak;
 #[path = "../support/mod.rs"]

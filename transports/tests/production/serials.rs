@@ -25,7 +25,8 @@ async fn next_call(peer: &mut RawPeer<BufStream<TcpStream>>) -> Option<(u32, i64
     while input.block_len().unwrap() > 0 {
         input.str().and_then(|_| input.byte_slice()).unwrap();
     }
-    input.str().unwrap();
+    // A client that has made one-way calls ends with a ping.
+    input.str().ok().filter(|message| !message.is_empty())?;
     Some((serial, input.long().unwrap()))
 }
 
@@ -151,13 +152,14 @@ async fn a_connection_that_runs_out_of_serials_is_replaced_and_its_last_call_fin
     let mut owed = HashSet::from([patients_serial]);
     let exhaust = async {
         loop {
-            for _ in 0..100 {
-                assert!(lab.work(-1, 0).now_or_never().is_none());
+            let mut calls: Vec<_> = (0..100).map(|_| lab.work(-1, 0)).collect();
+            for call in &mut calls {
+                assert!(call.now_or_never().is_none());
                 // Without a pause, tokio would refuse this task its place on the connection.
                 tokio::task::consume_budget().await;
             }
             for _ in 0..100 {
-                let (serial, _) = next_call(&mut first).await.unwrap();
+                let Some((serial, _)) = next_call(&mut first).await else { break };
                 assert!(serial <= 0xffff && owed.insert(serial), "the serial {serial}");
             }
         }

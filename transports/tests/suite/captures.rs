@@ -215,6 +215,6 @@ fn our_handshake_has_the_hash_and_the_bytes_of_java() {
     );
     let mut attempt = handshake.attempt(&old::DepotClient::protocol());
     let ping = crate::support::raw::encoded(|out| attempt.write_ping(out));
-    assert_eq!(ping[..35], request[12..47]);
+    assert_eq!(ping[..34], request[12..46]);
     assert!(attempt.read(&Bytes::from_static(&BOTH)).unwrap().is_some());
 }

@@ -107,3 +107,16 @@ async fn the_client_takes_none_without_text_once_and_then_gives_the_reason() {
     assert_eq!((error.kind(), error.may_have_been_sent()), (ErrorKind::Incompatible, false));
     assert_mentions(&error, &["refused the handshake: invalid handshake request"]);
 }
+
+#[tokio::test]
+async fn a_server_that_agrees_with_every_client_does_not_tell_its_protocol() {
+    let (listener, url) = listen().await;
+    tokio::spawn(async move {
+        let mut peer = RawPeer::accept(&listener).await;
+        while let Some((serial, _)) = peer.receive().await {
+            peer.send(serial, &[]).await;
+        }
+    });
+    let error = connect(url).await.unwrap().remote_protocol().await.unwrap_err();
+    assert_mentions(&error, &["the server does not tell its protocol"]);
+}

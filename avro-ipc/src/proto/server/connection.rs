@@ -31,6 +31,8 @@ pub struct Probe {
     pub unacknowledged: usize,
     /// Whether the peer has closed, even if that is behind bytes that have not been read.
     pub has_hung_up: bool,
+    /// Whether it can receive nothing more either, as after a reset or failed keep-alives.
+    pub is_gone: bool,
 }
 
 /// The state of one connection of a server.
@@ -53,6 +55,8 @@ pub struct ServerConnection {
     look_at: Option<Instant>,
     recheck: Recheck,
     drain: Option<Box<Drain>>,
+    /// Pings that wait their turn.
+    pings: usize,
     /// Why a one-way call was not run, to be told in the answers to pings.
     refusal: Option<Box<str>>,
     failure: Option<io::Error>,
@@ -91,6 +95,7 @@ impl ServerConnection {
             look_at: None,
             recheck: Recheck::default(),
             drain: None,
+            pings: 0,
             refusal: None,
             failure: None,
             session: Session::new(server, peer, account.clone()),
@@ -135,7 +140,7 @@ impl ServerConnection {
     pub fn on_received(&mut self, bytes: &[u8], now: Instant, mut queue: impl FnMut(Token, Work)) {
         (self.heard_at, self.recheck) = (now, Recheck::default());
         let is_declining = self.drain.as_ref().is_some_and(|drain| drain.stage > Stage::Running);
-        let Self { session, replies, stall, refusal: first_refusal, .. } = self;
+        let Self { session, replies, stall, pings, refusal: first_refusal, .. } = self;
         let mut is_refused = false;
         let fed = self.deframer.feed(bytes, |Frame { serial, bytes, refusal }| {
             stall.stop();
@@ -151,8 +156,10 @@ impl ServerConnection {
                 Accepted::Call(job) if is_declining => job.decline(),
                 Accepted::Call(job) => return queue(replies.promise(serial), Work::Call(job)),
                 Accepted::Ping(answer) => {
+                    *pings += 1;
                     return queue(replies.promise(serial), Work::Ping(answer));
                 }
+
                 Accepted::Answer(answer) => answer,
                 Accepted::Refused(answer) => {
                     is_refused = true;
@@ -193,6 +200,7 @@ impl ServerConnection {
         if answer.is_silent() {
             return note_refusal(&mut self.refusal, answer);
         }
+        self.pings -= usize::from(matches!(answer.body, Body::Nothing));
         if let (Body::Nothing, Some(text)) = (&answer.body, &self.refusal)
             && self.session.takes_notices()
         {
@@ -255,7 +263,7 @@ impl ServerConnection {
     #[inline]
     pub fn advance(&mut self, now: Instant, probe: impl FnOnce() -> Probe) -> Option<Instant> {
         if self.input == Input::Ended {
-            return None;
+            return self.await_last_answers(now, probe);
         }
         let is_paused = matches!(self.input, Input::Paused | Input::ShortOfMemory);
         if self.deframer.is_midway() && !is_paused {
@@ -274,6 +282,22 @@ impl ServerConnection {
             self.look_at = None;
         }
         earliest([self.stall.deadline(), first_message_by, self.look_at])
+    }
+
+    /// A handler that is stuck must not keep the socket of a client that has gone.
+    #[cold]
+    fn await_last_answers(
+        &mut self,
+        now: Instant,
+        probe: impl FnOnce() -> Probe,
+    ) -> Option<Instant> {
+        // An avro-ipc client ends its half only when it waits for nothing but its last ping.
+        let is_unwanted = self.session.takes_notices()
+            && self.pings + self.replies.held() + self.replies.backlog().unsent == 0;
+        if is_unwanted || (self.look_at.take_if(|at| *at <= now).is_some() && probe().is_gone) {
+            self.replies.close();
+        }
+        Some(*self.look_at.get_or_insert(now + 4 * PROBE_INTERVAL))
     }
 
     #[cold]

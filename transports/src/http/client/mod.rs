@@ -229,7 +229,7 @@ impl HttpTransceiver {
         }
         self.pool.dialer.backoff.fail();
         let error = self.explain(failed.into_error());
-        Err(if unsent { error.unsent() } else { error })
+        Err(if unsent { error.unreachable() } else { error })
     }
 
     async fn status_error(&self, response: Response<Incoming>) -> Error {

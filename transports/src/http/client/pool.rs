@@ -10,7 +10,7 @@ use avro_ipc::Error;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::Instant;
 
@@ -47,8 +47,26 @@ pub(super) struct Http2 {
     traffic: Arc<Traffic>,
     /// The time of the last request.
     used_at: Instant,
+    /// The socket's count of reads, and the time of the first request since it last changed.
+    unanswered_since: (u64, Instant),
     pub(super) progress: Progress,
     pub(super) uploads: Transfers,
+}
+
+impl Http2 {
+    /// Notes a request at `now`, and says whether the connection is fit to carry it.
+    ///
+    /// Calls that time out leave it open, so a silent one is replaced and left to its last calls.
+    /// A keep-alive ping would wait behind a slow upload, and end a connection that works.
+    fn takes_request(&mut self, now: Instant, stall_timeout: Duration) -> bool {
+        let used_at = std::mem::replace(&mut self.used_at, now);
+        if self.unanswered_since.0 != self.traffic.reads() {
+            self.unanswered_since = (self.traffic.reads(), now);
+        }
+        now - self.unanswered_since.1 < stall_timeout
+            && !self.sender.is_closed()
+            && !self.traffic.has_closed_since(used_at, now)
+    }
 }
 
 impl Sender {
@@ -130,10 +148,7 @@ impl Pool {
 
     fn take_idle(&self, now: Instant) -> Option<Sender> {
         let mut state = lock(&self.state);
-        state.shared.take_if(|shared| {
-            let used_at = std::mem::replace(&mut shared.used_at, now);
-            shared.sender.is_closed() || shared.traffic.has_closed_since(used_at, now)
-        });
+        state.shared.take_if(|shared| !shared.takes_request(now, self.dialer.limits.stall_timeout));
         let is_usable = |idle: &Http1| {
             now - idle.used_at < IDLE_TIMEOUT && !idle.traffic.has_closed_since(idle.used_at, now)
         };
@@ -197,13 +212,7 @@ impl Pool {
             tokio::spawn(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }
-        // Calls that time out leave an HTTP/2 connection open, so only pings find a dead one.
-        let patience = self.dialer.limits.stall_timeout.min(Duration::from_secs(3600)) / 2;
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .keep_alive_interval(patience)
-            .keep_alive_timeout(patience)
-            .keep_alive_while_idle(true)
             // hyper would open 100 before it knows the server's limit, and have the excess refused.
             .initial_max_send_streams(1)
             .max_frame_size(FRAME_SIZE)
@@ -213,7 +222,14 @@ impl Pool {
             .await?;
         tokio::spawn(connection);
         let (progress, uploads) = Default::default();
-        let shared = Http2 { sender, traffic, used_at: Instant::now(), progress, uploads };
+        let shared = Http2 {
+            sender,
+            traffic,
+            used_at: Instant::now(),
+            unanswered_since: (0, Instant::now()),
+            progress,
+            uploads,
+        };
         lock(&self.state).shared = Some(shared.clone());
         Ok(Sender::Http2(shared))
     }

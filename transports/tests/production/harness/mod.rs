@@ -7,6 +7,7 @@ pub mod load;
 pub mod pipes;
 pub mod process;
 pub mod proxy;
+pub mod slow_link;
 pub mod spot;
 
 use std::time::Duration;
