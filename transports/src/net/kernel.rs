@@ -5,13 +5,6 @@ pub(super) use self::linux::Descriptor;
 #[cfg(not(target_os = "linux"))]
 pub(super) use self::other::Descriptor;
 
-/// Whether TCP is getting answers from the peer's host.
-pub(super) struct Acknowledgements {
-    /// Whether data or window probes have been sent since the last acknowledgement.
-    pub(super) are_overdue: bool,
-    pub(super) since_last: std::time::Duration,
-}
-
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "neither std nor socket2 wraps these calls")]
 mod linux {
@@ -21,8 +14,6 @@ mod linux {
 
     use avro_ipc::proto::server::Probe;
     use tokio::net::{TcpStream, UnixStream};
-
-    use super::Acknowledgements;
 
     /// The number of an open socket. Its holder drops it before the socket closes.
     pub(crate) struct Descriptor {
@@ -58,7 +49,9 @@ mod linux {
             Probe { unacknowledged: queued.max(0) as usize, has_hung_up, is_gone }
         }
 
-        pub(crate) fn acknowledgements(&self) -> Option<Acknowledgements> {
+        /// Whether TCP is sending again what the peer's host has not acknowledged. A host that is
+        /// alive answers the probes of a shut window, though not every single one.
+        pub(crate) fn is_retransmitting(&self) -> bool {
             // SAFETY: the struct holds only integers.
             let mut info: libc::tcp_info = unsafe { std::mem::zeroed() };
             let mut size = size_of_val(&info) as libc::socklen_t;
@@ -74,12 +67,7 @@ mod linux {
                         &raw mut size,
                     )
                 } == 0;
-            let is_data_overdue =
-                info.tcpi_unacked > 0 && info.tcpi_last_ack_recv >= info.tcpi_last_data_sent;
-            is_read.then(|| Acknowledgements {
-                are_overdue: is_data_overdue || info.tcpi_probes > 0 || info.tcpi_retransmits > 0,
-                since_last: Duration::from_millis(info.tcpi_last_ack_recv.into()),
-            })
+            is_read && (info.tcpi_retransmits > 0 || info.tcpi_probes >= 3)
         }
 
         /// Makes closing the socket reset the connection, and discard what is unsent.
@@ -111,7 +99,7 @@ mod other {
             match *self {}
         }
 
-        pub(crate) fn acknowledgements(&self) -> Option<super::Acknowledgements> {
+        pub(crate) fn is_retransmitting(&self) -> bool {
             match *self {}
         }
 

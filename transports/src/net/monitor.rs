@@ -79,8 +79,8 @@ struct Monitor {
     backpressure: Backpressure,
     /// Runs from a write that has to wait until the next flush ends.
     blocked: StallTimer,
-    /// Since when TCP has been seen to wait for an acknowledgement.
-    unacknowledged_since: Option<Instant>,
+    /// Since when TCP has been seen to retransmit, and the bytes taken until then.
+    unacknowledged_since: Option<(Instant, u64)>,
     /// Set while written bytes may still be on this host.
     next_look: Option<Instant>,
     timer: Timer,
@@ -130,15 +130,14 @@ impl Monitor {
             self.blocked.check(now, "writing to the peer")?;
         }
         self.next_look = (is_blocked || probe.unacknowledged > 0).then(|| self.look_after(now));
-        let acknowledgements =
-            lock(&self.traffic.descriptor).as_ref().and_then(Descriptor::acknowledgements);
-        let Some(overdue) = acknowledgements.filter(|found| found.are_overdue) else {
+        if !lock(&self.traffic.descriptor).as_ref().is_some_and(Descriptor::is_retransmitting) {
             self.unacknowledged_since = None;
             return Ok(());
-        };
-        self.unacknowledged_since.take_if(|since| overdue.since_last < now - *since);
+        }
+        let taken = self.traffic.taken(probe);
+        self.unacknowledged_since.take_if(|(_, before)| *before != taken);
         // Up to two intervals have passed before the first look that found this.
-        if now - *self.unacknowledged_since.get_or_insert(now) < self.limit / 8 * 5 {
+        if now - self.unacknowledged_since.get_or_insert((now, taken)).0 < self.limit / 8 * 5 {
             return Ok(());
         }
         let text = format!(

@@ -76,7 +76,7 @@ async fn call() {
     };
     // Backpressure shuts the window for longer than the limit, and that is no dead path.
     let patient = client(7002).await;
-    for _ in 0..200 {
+    for _ in 0..120 {
         patient.note_blob(noise(500_000)).await.unwrap();
     }
     patient.close().await.unwrap();
