@@ -15,6 +15,7 @@
 //! | `socket://host:port` | Java's `SocketServer` | |
 
 mod balance;
+mod calls;
 mod connector;
 #[cfg(feature = "http")]
 mod http;

@@ -95,7 +95,7 @@ impl Channel {
     /// or if the server takes nothing for `Limits::stall_timeout`. In the last case the connection
     /// stays open, and calling this again waits on.
     pub async fn close(&self) -> Result<(), Error> {
-        self.0.transceiver.close().await.map_err(Error::private)
+        self.0.transceiver.clone().close().await.map_err(Error::private)
     }
 
     fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {

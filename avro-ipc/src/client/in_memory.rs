@@ -58,7 +58,7 @@ impl Transceiver for InMemory {
         })
     }
 
-    fn close(&self) -> CloseFuture {
+    fn close(self: Arc<Self>) -> CloseFuture {
         self.is_closed.store(true, Relaxed);
         Box::pin(std::future::ready(Ok(())))
     }

@@ -24,7 +24,7 @@ pub trait Transceiver: Send + Sync + 'static {
     /// sent, or says why that is not known. It may be dropped, or asked for again.
     ///
     /// The default suits a transceiver whose one-way calls return only once they are taken.
-    fn close(&self) -> CloseFuture {
+    fn close(self: Arc<Self>) -> CloseFuture {
         Box::pin(std::future::ready(Ok(())))
     }
 }

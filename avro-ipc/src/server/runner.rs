@@ -126,10 +126,7 @@ impl Claim {
                 next = state.admission.next();
             }
             state.runner = match &next {
-                Next::Start(.., call) if call.is_parallel() && state.admission.can_proceed() => {
-                    Runner::Scheduled
-                }
-                Next::Start(.., call) if call.is_parallel() => Runner::None,
+                Next::Start(.., call) if call.is_parallel() => Runner::Scheduled,
                 Next::Start(..) | Next::Later => Runner::Active(state.admission.progress()),
                 _ => Runner::None,
             };
@@ -184,7 +181,9 @@ async fn run(mut claim: Claim) {
         let before = std::mem::replace(&mut now, Instant::now());
         server.costs.record_first_poll(call.message(), now - before);
         (calls, recheck) = (calls + 1, Recheck::default());
-        if now - turn_began >= TURN.0 || calls >= TURN.1 {
+        let is_turn_over = now - turn_began >= TURN.0 || calls >= TURN.1;
+        // With nothing queued it ends instead, since a runtime under `block_on` may never resume it.
+        if is_turn_over && claim.dispatcher.state().admission.queued() > 0 {
             std::mem::replace(&mut report, Report::Nothing).send(&claim.dispatcher);
             yield_now().await;
             now = Instant::now();

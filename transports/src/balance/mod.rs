@@ -38,8 +38,8 @@ struct Members {
     endpoints: Vec<Arc<Endpoint>>,
     /// Where the next search starts, so that equally loaded endpoints take turns.
     turn: usize,
-    /// The closing of endpoints that were removed, unless it is known to have gone well.
-    leaving: Vec<Shared<CloseFuture>>,
+    /// The endpoints that were removed, unless their closing is known to have gone well.
+    leaving: Vec<(Arc<dyn Transceiver>, Shared<CloseFuture>)>,
 }
 
 impl Balancer {
@@ -58,19 +58,24 @@ impl Balancer {
     fn replace(&self, endpoints: Vec<Arc<Endpoint>>) {
         let mut members = lock(&self.members);
         let old = std::mem::replace(&mut members.endpoints, endpoints);
-        // One failure is enough to report.
-        let mut has_failure = false;
-        members.leaving.retain(|closing| match closing.peek() {
+        // One lost connection is enough to report, and a server that was slow gets more time.
+        let mut has_loss = false;
+        members.leaving.retain_mut(|(transceiver, closing)| match closing.peek() {
             None => true,
-            Some(ended) => ended.is_err() && !std::mem::replace(&mut has_failure, true),
+            Some(Ok(())) => false,
+            Some(Err(error)) if error.kind() != ErrorKind::Timeout => {
+                !std::mem::replace(&mut has_loss, true)
+            }
+            Some(Err(_)) => {
+                *closing = close_in_background(transceiver);
+                true
+            }
         });
         for gone in old {
             if !members.endpoints.iter().any(|kept| Arc::ptr_eq(kept, &gone)) {
-                let closing = gone.transceiver.close().shared();
-                if let Ok(runtime) = Handle::try_current() {
-                    runtime.spawn(closing.clone());
-                }
-                members.leaving.push(closing);
+                members
+                    .leaving
+                    .push((gone.transceiver.clone(), close_in_background(&gone.transceiver)));
             }
         }
     }
@@ -144,6 +149,14 @@ impl Balancer {
     }
 }
 
+fn close_in_background(transceiver: &Arc<dyn Transceiver>) -> Shared<CloseFuture> {
+    let closing = transceiver.clone().close().shared();
+    if let Ok(runtime) = Handle::try_current() {
+        runtime.spawn(closing.clone());
+    }
+    closing
+}
+
 struct Tried {
     endpoint: Option<Arc<Endpoint>>,
     error: Error,
@@ -154,12 +167,12 @@ impl Transceiver for Balancer {
         Box::pin(self.call(request))
     }
 
-    fn close(&self) -> CloseFuture {
+    fn close(self: Arc<Self>) -> CloseFuture {
         self.is_closed.store(true, Relaxed);
         let members = lock(&self.members);
         let present = self.only.iter().chain(members.endpoints.iter().map(|it| &it.transceiver));
-        let leaving = members.leaving.iter().map(|closing| closing.clone().boxed());
-        let closing: Vec<_> = present.map(|it| it.close()).chain(leaving).collect();
+        let leaving = members.leaving.iter().map(|(transceiver, _)| transceiver);
+        let closing: Vec<_> = present.chain(leaving).map(|it| it.clone().close()).collect();
         join_all(closing).map(|outcomes| outcomes.into_iter().collect()).boxed()
     }
 }

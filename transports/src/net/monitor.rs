@@ -79,6 +79,8 @@ struct Monitor {
     backpressure: Backpressure,
     /// Runs from a write that has to wait until the next flush ends.
     blocked: StallTimer,
+    /// For the next write. Reads go on, since the peer may have sent one-way calls.
+    write_failure: Option<io::Error>,
     /// Since when TCP has been seen to retransmit, and the bytes taken until then.
     unacknowledged_since: Option<(Instant, u64)>,
     /// Set while written bytes may still be on this host.
@@ -101,6 +103,7 @@ pub(crate) fn monitor(
         limit,
         backpressure,
         blocked: StallTimer::new(limit),
+        write_failure: None,
         unacknowledged_since: None,
         next_look: None,
         timer: Timer::default(),
@@ -118,6 +121,9 @@ impl Monitor {
                 self.traffic.reset_on_close();
                 return Poll::Ready(error);
             }
+            if self.write_failure.is_some() {
+                cx.waker().wake_by_ref();
+            }
         }
         Poll::Pending
     }
@@ -127,7 +133,11 @@ impl Monitor {
         let is_blocked = self.blocked.deadline().is_some();
         if is_blocked {
             self.observe_blocked(now, probe);
-            self.blocked.check(now, "writing to the peer")?;
+            if let Err(stalled) = self.blocked.check(now, "writing to the peer") {
+                self.blocked.stop();
+                self.traffic.reset_on_close();
+                self.write_failure = Some(stalled);
+            }
         }
         self.next_look = (is_blocked || probe.unacknowledged > 0).then(|| self.look_after(now));
         if !lock(&self.traffic.descriptor).as_ref().is_some_and(Descriptor::is_retransmitting) {
@@ -157,6 +167,9 @@ impl Monitor {
     }
 
     fn on_blocked<T>(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
+        if let Some(stalled) = self.write_failure.take() {
+            return Poll::Ready(Err(stalled));
+        }
         if self.backpressure == Backpressure::Limited {
             self.observe_blocked(Instant::now(), self.traffic.probe());
         }

@@ -118,7 +118,7 @@ impl Driver {
         while let Some(outbox) = self.connection.outbox() {
             match poll_send(cx, &mut self.socket, outbox) {
                 Poll::Ready(Ok(())) => self.connection.on_written(now),
-                Poll::Ready(Err(error)) => self.connection.on_write_error(error),
+                Poll::Ready(Err(error)) => self.connection.on_write_error(error, now),
                 Poll::Pending => break,
             }
         }

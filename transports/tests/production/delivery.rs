@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use avro_ipc::layer::from_fn;
 use avro_ipc::{Channel, ErrorKind, Limits};
-use tokio::time::{Instant, sleep};
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::harness::gate::Gate;
 use crate::harness::pipes::Piped;
@@ -188,4 +189,54 @@ async fn close_covers_the_endpoints_that_a_channel_has_left(url: &str) {
         true => assert_mentions(&lab.close().await.unwrap_err(), &["did not confirm"]),
         false => lab.close().await.unwrap(),
     }
+}
+
+#[test]
+fn close_lets_calls_finish_that_still_wait_for_a_connection_or_for_room() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab =
+            LabClient::new(piped.channel(Limits { max_in_flight: 2, ..Limits::default() }).await);
+        let (worked, closed) =
+            tokio::join!(biased; join_all((0..5).map(|id| lab.work(id, 100))), lab.close());
+        assert!(worked.iter().all(Result::is_ok) && closed.is_ok(), "{worked:?} {closed:?}");
+    });
+}
+
+#[test]
+fn close_does_not_wait_for_ever_for_a_call_that_nobody_polls() {
+    simulate(every, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits::default()).await;
+        let mut call = lab.work(1, 2000);
+        timeout(SECOND, &mut call).await.unwrap_err();
+        timeout(31 * SECOND, lab.close()).await.unwrap().unwrap();
+    });
+}
+
+#[tokio::test]
+async fn a_later_reply_confirms_the_one_ways_before_it() {
+    let mut rig = Rig::start(NETTY).await;
+    let lab = rig.client().await;
+    lab.note(1, 0).await.unwrap();
+    lab.work(2, 0).await.unwrap();
+    rig.kill().await;
+    failure(lab.work(3, 0).await);
+    lab.close().await.unwrap();
+}
+
+#[test]
+fn a_client_that_is_dropped_for_not_reading_still_has_its_one_ways_run() {
+    simulate(stateful, async |url| {
+        let piped = Piped::start(url, Limits::default());
+        let lab = piped.client(Limits::default()).await;
+        piped.network.deafen();
+        failure(lab.blob(noise(1_200_000)).timeout(SECOND).await);
+        for id in 0..3 {
+            lab.note(id, 0).await.unwrap();
+            sleep(SECOND).await;
+        }
+        sleep(40 * SECOND).await;
+        assert_eq!(piped.journal.finished(), [0, 1, 2]);
+    });
 }

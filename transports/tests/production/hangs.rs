@@ -73,12 +73,14 @@ async fn a_paused_connection_notices_a_close_behind_bytes_that_it_has_not_read()
 async fn a_paused_connection_notices_a_client_that_leaves_with_a_full_send_buffer() {
     let rig = Rig::with_limits(NETTY, Limits { max_in_flight: 4, ..Limits::default() }).await;
     let lab = rig.client().await;
+    lab.note(-1, 0).await.unwrap();
+    lab.echo("").await.unwrap();
     let polls = [0, 1, 2, 3].map(|id| tokio::spawn(lab.linger(id).timeout(SECOND)));
-    eventually(|| rig.journal.started().len() == 4).await;
+    eventually(|| rig.journal.started().len() == 5).await;
     join_all((0..20).map(|_| lab.blob(vec![0; 1 << 20].into()).timeout(SECOND))).await;
     join_all(polls).await;
     drop(lab);
-    eventually(|| rig.journal.finished().len() == 4).await;
+    eventually(|| rig.journal.finished().len() == 5).await;
 }
 
 type Tokens = Arc<Mutex<Vec<CancellationToken>>>;

@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
-use avro_ipc::{ErrorKind, Limits};
+use avro_ipc::{Channel, ErrorKind, Limits};
 use futures_util::FutureExt;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::harness::spot::Spot;
 use crate::harness::{SECOND, URLS};
-use crate::support::lab::LabClient;
+use crate::support::lab::{Journal, LabClient};
 use crate::support::rig::{Rig, connector};
 use crate::support::{PATIENCE, eventually, failure, soon};
 
@@ -77,5 +77,14 @@ fn a_channel_outlives_the_runtime_that_connected_it() {
         for id in 0..3 {
             assert_eq!(on_this_thread().block_on(soon(lab.work(id, 0))).unwrap(), id, "{url}");
         }
+    }
+}
+
+#[test]
+fn a_channel_in_memory_works_from_one_runtime_after_another() {
+    let lab = LabClient::new(Channel::in_memory(Journal::default().server()));
+    let runtimes = [(); 6].map(|()| on_this_thread());
+    for (id, runtime) in (0..).zip(&runtimes) {
+        assert_eq!(runtime.block_on(lab.burn(id, 3000).timeout(5 * SECOND)).unwrap(), id);
     }
 }

@@ -53,6 +53,8 @@ struct Slot {
     request: Option<Request>,
     /// Whether the server may have seen it.
     is_sent: bool,
+    /// How many one-way calls were written before it.
+    one_ways_before: u64,
     deadline: Option<Instant>,
 }
 
@@ -64,6 +66,22 @@ enum State {
     Expired,
     /// The caller has gone. The serial stays reserved until the reply comes.
     Abandoned,
+}
+
+/// Counts of the one-way calls, from the connection's start.
+#[derive(Debug, Default)]
+struct OneWays {
+    framed: u64,
+    /// Those that returned `Ok`.
+    written: u64,
+    /// Those that the server is known to have taken.
+    confirmed: u64,
+}
+
+impl OneWays {
+    fn are_unconfirmed(&self) -> bool {
+        self.confirmed < self.written
+    }
 }
 
 /// One message of the batch that is being written.
@@ -98,6 +116,8 @@ pub struct ClientConnection {
     slots: Slots<Slot>,
     /// Slots whose caller is still here.
     callers: usize,
+    /// Those of them whose call has not ended.
+    waiting: usize,
     /// Two-way calls that are written and not answered.
     unanswered: usize,
     last_serial: u32,
@@ -126,7 +146,7 @@ pub struct ClientConnection {
     /// Whether a caller has given up since the server last sent anything.
     has_lost_a_caller: bool,
 
-    has_sent_one_ways: bool,
+    one_ways: OneWays,
     /// The ping of [`Phase::Confirming`].
     last_ping: Option<Ticket>,
     half_close_at: Option<Instant>,
@@ -150,6 +170,7 @@ impl ClientConnection {
             phase: Phase::Open,
             slots: Slots::new(),
             callers: 0,
+            waiting: 0,
             unanswered: 0,
             last_serial: 0,
             last_one_way: 0,
@@ -167,7 +188,7 @@ impl ClientConnection {
             taken: 0,
             is_silent: false,
             has_lost_a_caller: false,
-            has_sent_one_ways: false,
+            one_ways: OneWays::default(),
             last_ping: None,
             half_close_at: None,
             is_watched: false,
@@ -194,12 +215,15 @@ impl ClientConnection {
             return Err(closing());
         }
         self.callers += 1;
+        self.waiting += 1;
         let deadline = request.context().deadline();
         self.next_deadline = earliest([self.next_deadline, deadline]);
         let is_one_way = request.message().is_one_way();
         let state = State::Waiting(waker.clone());
-        Ok(self
-            .enqueue(is_one_way, Slot { state, request: Some(request), is_sent: false, deadline }))
+        Ok(self.enqueue(
+            is_one_way,
+            Slot { state, request: Some(request), is_sent: false, one_ways_before: 0, deadline },
+        ))
     }
 
     /// Serials go round rather than taking the lowest, so a repeated reply finds its serial unused.
@@ -240,6 +264,7 @@ impl ClientConnection {
     pub fn abandon(&mut self, ticket: Ticket) -> Result<Bytes, Error> {
         let Some(slot) = self.slots.get_mut(ticket) else { return Err(closing()) };
         self.callers -= 1;
+        self.waiting -= usize::from(matches!(slot.state, State::Waiting(_)));
         let is_sent = slot.is_sent;
         slot.request = None;
         if let State::Done(result) = std::mem::replace(&mut slot.state, State::Abandoned) {
@@ -321,7 +346,7 @@ impl ClientConnection {
 
     /// Whether a caller waits for the server.
     pub fn awaits_reply(&self) -> bool {
-        self.callers > 0 && self.unanswered > 0
+        self.waiting > 0 && self.unanswered > 0
     }
 
     /// Frames queued calls, each with the time that it has left at `now`. Call it when the last
@@ -364,7 +389,8 @@ impl ClientConnection {
         if let Err(error) = written {
             return self.finish(ticket, Err(error));
         }
-        slot.is_sent = true;
+        (slot.is_sent, slot.one_ways_before) = (true, self.one_ways.framed);
+        self.one_ways.framed += u64::from(!is_two_way);
         self.framed.push(framed);
         self.unanswered += usize::from(is_two_way);
         if self.format.matching == Matching::InOrder {
@@ -382,7 +408,7 @@ impl ClientConnection {
         let mut framed = std::mem::take(&mut self.framed);
         for ticket in framed.drain(..).filter_map(|framed| framed.ticket) {
             if !is_two_way(ticket) {
-                self.has_sent_one_ways = true;
+                self.one_ways.written = self.one_ways.framed;
                 self.finish(ticket, Ok(Bytes::new()));
             } else if let Some(slot) = self.slots.get_mut(ticket) {
                 slot.request = None;
@@ -410,6 +436,7 @@ impl ClientConnection {
             if let Some(slot) = self.slots.get_mut(ticket) {
                 slot.is_sent = false;
                 self.unanswered -= usize::from(is_two_way(ticket));
+                self.one_ways.framed -= u64::from(!is_two_way(ticket));
                 self.queue.push_front(ticket);
             }
         }
@@ -445,9 +472,12 @@ impl ClientConnection {
         self.expected.pop_front();
         // A call that is not yet written cannot be the one that is answered.
         let is_open = |slot: &&mut Slot| slot.is_sent && !matches!(slot.state, State::Done(_));
-        if !is_two_way(ticket) || self.slots.get_mut(ticket).filter(is_open).is_none() {
+        let Some(slot) = self.slots.get_mut(ticket).filter(is_open).filter(|_| is_two_way(ticket))
+        else {
             return;
-        }
+        };
+        // A server reads in order, so it has taken all that came before the call that it answers.
+        self.one_ways.confirmed = self.one_ways.confirmed.max(slot.one_ways_before);
         self.unanswered -= 1;
         if self.last_ping == Some(ticket) {
             self.delivery = Remote::read_ping_reply(&frame.bytes).unwrap_or(Ok(()));
@@ -473,6 +503,7 @@ impl ClientConnection {
                 if let State::Waiting(waker) =
                     std::mem::replace(&mut slot.state, State::Done(result))
                 {
+                    self.waiting -= 1;
                     self.wakers.push(waker);
                 }
             }
@@ -490,16 +521,19 @@ impl ClientConnection {
 
     /// Moves on towards the end, once the last caller has left.
     fn advance(&mut self, now: Instant) {
-        if self.phase != Phase::Draining || self.callers > 0 {
+        if self.phase != Phase::Draining || self.waiting > 0 {
             return;
         }
-        // A one-way call that is partly written has been reported as perhaps sent, not as sent.
-        if !self.has_sent_one_ways {
+        // Once they are confirmed, a ping only asks whether any was refused, and is not worth a wait.
+        let wants_ping = self.one_ways.written > 0 && !self.is_blocked;
+        if !self.one_ways.are_unconfirmed() && !wants_ping {
             self.phase = Phase::Closed;
             return;
         }
+        self.waiting += 1;
         let state = State::Waiting(Waker::noop().clone());
-        let ping = Slot { state, request: None, is_sent: false, deadline: None };
+        let ping =
+            Slot { state, request: None, is_sent: false, one_ways_before: 0, deadline: None };
         self.last_ping = Some(self.enqueue(false, ping));
         self.half_close_at = Some(now + HALF_CLOSE_AFTER);
         self.phase = Phase::Confirming;
@@ -509,7 +543,7 @@ impl ClientConnection {
     #[inline]
     pub fn needs_driver(&self) -> bool {
         self.phase != Phase::Open
-            && (!self.wakers.is_empty() || (self.phase == Phase::Draining && self.callers == 0))
+            && (!self.wakers.is_empty() || (self.phase == Phase::Draining && self.waiting == 0))
     }
 
     /// When [`on_timeout`](Self::on_timeout) is to be called next.
@@ -531,7 +565,11 @@ impl ClientConnection {
                 self.retire();
             }
         }
-        if self.half_close_at.is_some_and(|at| at <= now) {
+        let is_late = self.half_close_at.is_some_and(|at| at <= now);
+        if is_late && !self.one_ways.are_unconfirmed() {
+            self.phase = Phase::Closed;
+            self.half_close_at = None;
+        } else if is_late {
             // Some servers close on a half-close without answering, which would fail a `close`.
             let is_awaited = self.is_watched && self.unanswered == 1 && !self.is_silent;
             let is_due = is_all_taken && !self.is_blocked && !self.has_queued() && !is_awaited;
@@ -546,6 +584,7 @@ impl ClientConnection {
                 self.next_deadline = earliest([self.next_deadline, slot.deadline]);
             } else if let State::Waiting(waker) = std::mem::replace(&mut slot.state, State::Expired)
             {
+                self.waiting -= 1;
                 self.wakers.push(waker);
             }
         }
@@ -556,7 +595,7 @@ impl ClientConnection {
         if std::mem::replace(&mut self.phase, Phase::Closed) == Phase::Closed {
             return;
         }
-        if self.has_sent_one_ways {
+        if self.one_ways.are_unconfirmed() {
             let context = "the server did not confirm that it has taken every one-way call";
             self.delivery = Err(Error::caused_by(ErrorKind::Connection, context, error.clone()));
         }
@@ -565,6 +604,7 @@ impl ClientConnection {
             if let State::Waiting(waker) =
                 std::mem::replace(&mut slot.state, State::Done(Err(error)))
             {
+                self.waiting -= 1;
                 self.wakers.push(waker);
             }
         }

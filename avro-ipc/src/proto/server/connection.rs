@@ -238,13 +238,14 @@ impl ServerConnection {
         self.replies.load_outbox();
     }
 
-    /// Notes that a write failed. If the client has merely left, reading goes on, since it may have
-    /// sent one-way calls first.
-    pub fn on_write_error(&mut self, error: io::Error) {
+    /// Notes that a write failed or stalled. What has arrived is still read, since there may be
+    /// one-way calls in it.
+    pub fn on_write_error(&mut self, error: io::Error, now: Instant) {
         self.replies.close();
         self.session.cancel();
         if !is_hang_up(&error) {
-            self.end_input(Some(error));
+            self.failure.get_or_insert(error);
+            (self.drain, self.look_at) = (Some(Box::new(Drain::without_replies(now))), Some(now));
         }
     }
 

@@ -84,6 +84,11 @@ impl Drain {
         Self { stage: Stage::Running, since: now, decline_at, give_up_at }
     }
 
+    /// For a connection on which nothing more can be written, so that nothing is in transit.
+    pub(super) fn without_replies(now: Instant) -> Self {
+        Self { stage: Stage::HalfClosed, ..Self::new(now, Duration::ZERO) }
+    }
+
     /// Moves on as far as it can, and says when to look again.
     pub(super) fn advance(&mut self, now: Instant, status: &Status) -> Instant {
         let is_quiet = now >= status.quiet_at.min(self.give_up_at);

@@ -27,6 +27,7 @@ use super::body::{BodyReader, Progress, Unread};
 use super::chunks::Chunks;
 use super::{AVRO_BINARY, UNRUN};
 use crate::balance::is_server_away;
+use crate::calls::CallsInProgress;
 use crate::net::dialer::{Dialer, kind_of};
 use crate::settings::invalid;
 
@@ -45,7 +46,8 @@ pub(crate) struct HttpTransceiver {
     http1_head: (Uri, HeaderMap),
     http2_head: (Uri, HeaderMap),
     /// Over HTTP/1.1 each call in flight is a connection.
-    room: Arc<Semaphore>,
+    room: Semaphore,
+    calls: CallsInProgress,
     is_closed: AtomicBool,
     responses: AtomicUsize,
 }
@@ -98,7 +100,8 @@ impl HttpTransceiver {
             account: budget.account(),
             http1_head: (path, headers),
             http2_head,
-            room: Arc::new(Semaphore::new(dialer.limits.max_in_flight)),
+            room: Semaphore::new(dialer.limits.max_in_flight),
+            calls: CallsInProgress::default(),
             is_closed: AtomicBool::new(false),
             responses: AtomicUsize::new(0),
             pool: Pool::new(dialer),
@@ -129,6 +132,7 @@ impl HttpTransceiver {
         if self.is_closed.load(Relaxed) {
             return Err(closed());
         }
+        let _call = self.calls.enter(request);
         let _permit = self.room.acquire().await;
         let (mut attempt, mut tries) = (None, Tries::default());
         loop {
@@ -268,12 +272,11 @@ impl Transceiver for HttpTransceiver {
     }
 
     /// A one-way call returns only once it has run, so this just waits for the calls in flight.
-    fn close(&self) -> CloseFuture {
+    fn close(self: Arc<Self>) -> CloseFuture {
         self.is_closed.store(true, Relaxed);
-        let (room, pool) = (self.room.clone(), self.pool.clone());
         Box::pin(async move {
-            drop(room.acquire_many(pool.dialer.limits.max_in_flight as u32).await);
-            pool.clear();
+            self.calls.end().await;
+            self.pool.clear();
             Ok(())
         })
     }

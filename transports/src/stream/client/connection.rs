@@ -16,6 +16,7 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::{Sleep, sleep_until};
 
+use crate::calls::CallsInProgress;
 use crate::lock;
 
 pub(super) struct Connection {
@@ -125,10 +126,18 @@ impl Connection {
     ///
     /// # Cancel safety
     /// Dropping the future abandons the call, and disturbs no other.
-    pub(super) async fn call(&self, request: &Request) -> Result<Reply, Error> {
+    pub(super) async fn call(
+        &self,
+        request: &Request,
+        waiting: &CallsInProgress,
+    ) -> Result<Reply, Error> {
+        let _waiting;
         let _permit = match self.room.try_acquire() {
             Ok(permit) => permit,
-            Err(_) => Box::pin(self.wait_for_room(request)).await?,
+            Err(_) => {
+                _waiting = waiting.enter(request);
+                Box::pin(self.wait_for_room(request)).await?
+            }
         };
         let mut call = InFlight { connection: self, request, ticket: None, timer: None };
         let message = poll_fn(|cx| call.poll(cx)).await?;

@@ -24,6 +24,7 @@ use tokio::runtime::{self, Handle};
 use self::connection::Connection;
 use self::driver::Driver;
 use super::io::{poll_read, poll_send};
+use crate::calls::CallsInProgress;
 use crate::lock;
 use crate::net::dialer::{Dialed, Dialer};
 use crate::net::socket::{Socket, within};
@@ -34,6 +35,8 @@ pub(crate) struct StreamTransceiver {
     dialer: Dialer,
     handshake: ClientHandshake,
     budget: Arc<MemoryBudget>,
+    /// The calls that had to wait for a connection, or for room on one.
+    waiting: CallsInProgress,
     state: Mutex<State>,
 }
 
@@ -61,7 +64,13 @@ impl StreamTransceiver {
         handshake: ClientHandshake,
         budget: Arc<MemoryBudget>,
     ) -> Arc<Self> {
-        Arc::new(Self { dialer, handshake, budget, state: Mutex::default() })
+        Arc::new(Self {
+            dialer,
+            handshake,
+            budget,
+            waiting: CallsInProgress::default(),
+            state: Mutex::default(),
+        })
     }
 
     /// Shows that the server can be reached, and keeps the socket for the first call.
@@ -72,15 +81,17 @@ impl StreamTransceiver {
     }
 
     async fn call(self: Arc<Self>, request: Request) -> Result<Reply, Error> {
+        let _waiting;
         let connection = match self.connection(request.protocol())? {
             Current::Open(connection) => connection,
             Current::Opening(opening) => {
+                _waiting = self.waiting.enter(&request);
                 let late =
                     || timed_out(&format!("a connection to {}", self.dialer.address)).unsent();
                 Box::pin(request.context().until_deadline(opening)).await.ok_or_else(late)??
             }
         };
-        connection.call(&request).await
+        connection.call(&request, &self.waiting).await
     }
 
     /// The open connection for `protocol`, or else the attempt to open one, which all callers
@@ -116,9 +127,6 @@ impl StreamTransceiver {
             if let Ok(connection) = &opened {
                 state.current.push((hash, Current::Open(connection.clone())));
                 state.all.push(connection.clone());
-                if state.is_closed {
-                    connection.close(false);
-                }
             }
             opened
         });
@@ -203,13 +211,16 @@ impl Transceiver for StreamTransceiver {
         Box::pin(self.call(request))
     }
 
-    fn close(&self) -> CloseFuture {
-        let mut state = lock(&self.state);
-        (state.is_closed, state.spare) = (true, None);
-        state.all.iter().for_each(|connection| connection.close(true));
-        let (connections, loss, limits) =
-            (state.all.clone(), state.loss.clone(), self.dialer.limits);
+    fn close(self: Arc<Self>) -> CloseFuture {
+        lock(&self.state).is_closed = true;
         Box::pin(async move {
+            self.waiting.end().await;
+            let (connections, loss, limits) = {
+                let mut state = lock(&self.state);
+                state.spare = None;
+                (state.all.clone(), state.loss.clone(), self.dialer.limits)
+            };
+            connections.iter().for_each(|connection| connection.close(true));
             let mut outcome = loss.map_or(Ok(()), Err);
             for connection in connections {
                 // The driver gives up on a silent server, but only if its runtime is running.
