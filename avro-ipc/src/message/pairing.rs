@@ -1,5 +1,6 @@
 //! Our protocol beside a peer's, with the plans for reading what that peer writes.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use avro_ipc_schema::{Message, Plan, Protocol, Schema};
@@ -43,6 +44,8 @@ struct Route {
     peer_index: Option<usize>,
     /// By `Part`. `None` where the peer's bytes read straight as ours.
     plans: [OnceLock<Option<Box<Plan>>>; 3],
+    /// The size of the last plan that had no room, so that it is not compiled again in vain.
+    refused_size: AtomicUsize,
 }
 
 impl Pairing {
@@ -50,6 +53,7 @@ impl Pairing {
         let route = |message: &Message| Route {
             peer_index: peer.message_index(message.name()),
             plans: Default::default(),
+            refused_size: AtomicUsize::new(0),
         };
         let routes = own.messages().iter().map(route).collect();
         Self {
@@ -98,33 +102,43 @@ impl Pairing {
     /// How to read the peer's `part` of our message at `index`; `None` means as our own.
     #[inline]
     pub(crate) fn plan(&self, index: usize, part: Part) -> Option<&Plan> {
-        let compile = || {
-            let writer = part.of(self.peer_message(index)?);
-            let plan = Plan::new(writer, part.of(&self.own.messages()[index]));
-            (!plan.is_same()).then(|| {
-                if let Some(mut charge) = self.charge.as_ref().map(lock) {
-                    let size = charge.size() + plan.size();
-                    charge.set(size);
-                }
-                Box::new(plan)
-            })
-        };
-        self.routes.get(index)?.plans[part as usize].get_or_init(compile).as_deref()
+        let slot = &self.routes.get(index)?.plans[part as usize];
+        slot.get_or_init(|| self.keep(self.compile(index, part))).as_deref()
     }
 
-    /// Checks that the plan for `part` of our message at `index` exists, or has room to.
+    /// Compiles the plan for `part` of our message at `index`, if the budget has room to keep it.
     #[inline]
     pub(crate) fn check_room_for_plan(&self, index: usize, part: Part) -> Result<(), Error> {
-        let Some(charge) = &self.charge else { return Ok(()) };
-        if self.routes[index].plans[part as usize].get().is_some() {
+        let (route, Some(charge)) = (&self.routes[index], &self.charge) else { return Ok(()) };
+        if route.plans[part as usize].get().is_some() {
             return Ok(());
         }
-        let charge = lock(charge);
-        let budget = charge.account().budget();
-        if budget.has_room_to_keep(charge.size().max(1)) {
-            return Ok(());
+        let budget = lock(charge).account().budget().clone();
+        // A plan's size is known only once it has been compiled.
+        if budget.has_room_to_keep(route.refused_size.load(Relaxed)) {
+            let plan = self.compile(index, part);
+            let size = plan.as_ref().map_or(0, Plan::size);
+            if budget.has_room_to_keep(size) {
+                route.plans[part as usize].get_or_init(|| self.keep(plan));
+                return Ok(());
+            }
+            route.refused_size.store(size, Relaxed);
         }
         Err(budget.exhausted("resolving the peer's protocol"))
+    }
+
+    fn compile(&self, index: usize, part: Part) -> Option<Plan> {
+        let writer = part.of(self.peer_message(index)?);
+        Some(Plan::new(writer, part.of(&self.own.messages()[index]))).filter(|plan| !plan.is_same())
+    }
+
+    fn keep(&self, plan: Option<Plan>) -> Option<Box<Plan>> {
+        let plan = plan?;
+        if let Some(mut charge) = self.charge.as_ref().map(lock) {
+            let size = charge.size() + plan.size();
+            charge.set(size);
+        }
+        Some(Box::new(plan))
     }
 
     /// The bytes that the peer's protocol and the plans hold.

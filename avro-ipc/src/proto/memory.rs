@@ -6,7 +6,7 @@
 //! buffers by this rule, under the name of dynamic thresholds.
 //!
 //! Connections that each hold half a message would wait for one another for ever. So one at a time
-//! may overdraw the budget to finish its message.
+//! may overdraw its share to finish its message, and room for the largest message is kept for that.
 //!
 //! Nothing signals that memory has come free: whoever waits looks again after a pause.
 
@@ -26,7 +26,7 @@ const LIGHT: usize = 4 * GRAIN;
 pub enum Usage {
     /// Part of a message. It is freed only after more memory has been given.
     Arriving,
-    /// The same, outside the budget, for the one account that may overdraw it.
+    /// The same, for the one account that may overdraw its share.
     Overdraft,
     /// Whole messages that wait their turn.
     Queued,
@@ -67,7 +67,10 @@ impl Totals {
 #[derive(Debug)]
 pub struct MemoryBudget {
     limit: usize,
-    max_unfinished: usize,
+    /// The largest message that can ever be received, and the setting that says so.
+    largest_message: (usize, &'static str),
+    /// The most that messages which have not started may hold, an overdraft aside.
+    max_incoming: usize,
     totals: Totals,
     /// The address of the account that may overdraw, and the number of its messages that do.
     overdrawn_by: Mutex<(usize, usize)>,
@@ -76,10 +79,18 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     /// A budget of `Limits::max_memory`.
     pub fn new(limits: &Limits) -> Arc<Self> {
+        // The cap keeps sums from overflowing.
+        let limit = limits.max_memory.min(usize::MAX / 8);
+        let bounds = [
+            (limits.max_message_size, "Limits::max_message_size"),
+            (limits.max_unfinished_bytes, "Limits::max_unfinished_bytes"),
+            (limit / 2, "half of Limits::max_memory"),
+        ];
+        let largest_message = bounds.into_iter().min_by_key(|(size, _)| *size).unwrap_or(bounds[0]);
         Arc::new(Self {
-            // The cap keeps sums from overflowing.
-            limit: limits.max_memory.min(usize::MAX / 8),
-            max_unfinished: limits.max_unfinished_bytes,
+            limit,
+            largest_message,
+            max_incoming: limits.max_unfinished_bytes.min(limit - largest_message.0 - limit / 16),
             totals: Totals::default(),
             overdrawn_by: Mutex::default(),
         })
@@ -108,18 +119,21 @@ impl MemoryBudget {
         self.limit.saturating_sub(self.shared())
     }
 
+    /// Whether `size` more bytes would leave some of the budget for light connections.
+    fn can_spare(&self, size: usize) -> bool {
+        size <= self.free().saturating_sub(self.limit / 32)
+    }
+
     fn ceiling(&self) -> usize {
         self.limit + self.limit / 8
     }
 
     /// The largest message that can ever be received, and the setting that says so.
     pub(crate) fn largest_message(&self, limits: &Limits) -> (usize, &'static str) {
-        let bounds = [
-            (limits.max_message_size, "Limits::max_message_size"),
-            (self.max_unfinished, "Limits::max_unfinished_bytes"),
-            (self.limit / 2, "half of Limits::max_memory"),
-        ];
-        bounds.into_iter().min_by_key(|(size, _)| *size).unwrap_or(bounds[0])
+        if limits.max_message_size < self.largest_message.0 {
+            return (limits.max_message_size, "Limits::max_message_size");
+        }
+        self.largest_message
     }
 
     /// Whether `size` more bytes may be held for as long as a connection lasts.
@@ -128,6 +142,7 @@ impl MemoryBudget {
     /// requests leave some for small ones.
     pub fn has_room_to_keep(&self, size: usize) -> bool {
         let free = (self.limit / 2).saturating_sub(self.totals.of(Usage::Connections));
+        let free = free.min(self.ceiling().saturating_sub(self.used()));
         size <= free.saturating_sub(size)
     }
 
@@ -179,8 +194,7 @@ impl Account {
     /// Whether messages that have not yet started may take `more` bytes. They cannot have the whole
     /// budget, since some of it is needed to decode them.
     pub fn has_room_to_receive(&self, more: usize) -> bool {
-        let MemoryBudget { limit, max_unfinished, totals, .. } = &*self.budget;
-        let share = (limit - limit / 8).min(*max_unfinished).saturating_sub(totals.incoming());
+        let share = self.budget.max_incoming.saturating_sub(self.budget.totals.incoming());
         self.may_take(more, self.budget.free())
             && (is_fair(self.held.incoming(), more, share) || self.is_light(more))
     }
@@ -210,12 +224,13 @@ impl Account {
 
     /// Whether a call may take `size` bytes to decode into, although that is not fair to others.
     ///
-    /// It may if no handler is about to free memory, or else once it `has_waited_long`: the
-    /// handlers may themselves be waiting for this call.
+    /// It may if no handler is about to free memory. Once it `has_waited_long` it may also take what
+    /// the budget can spare, since the handlers may themselves be waiting for this call.
     pub(crate) fn may_overdraw_to_decode(&self, size: usize, has_waited_long: bool) -> bool {
         let budget = &self.budget;
         let is_idle = self.is_idle() && budget.totals.working() <= budget.limit / 8;
-        (is_idle || has_waited_long) && budget.used().saturating_add(size) <= budget.ceiling()
+        (is_idle && budget.used().saturating_add(size) <= budget.ceiling())
+            || (has_waited_long && budget.can_spare(size))
     }
 
     /// Whether one of the connection's calls waits for memory to decode into.
@@ -269,7 +284,7 @@ impl Charge {
         }
     }
 
-    /// Whether an arriving message may grow by `more` bytes outside the budget.
+    /// Whether an arriving message may grow by `more` bytes, although that is not fair to others.
     pub(crate) fn overdraw(&mut self, more: usize) -> bool {
         if self.usage == Usage::Overdraft {
             return true;
@@ -279,8 +294,10 @@ impl Charge {
         let own = Arc::as_ptr(account).addr();
         let allowed = match *overdrawn_by {
             (_, 0) => {
-                let transient = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
-                account.is_idle() && transient <= budget.limit / 2
+                let rest = budget.largest_message.0.saturating_sub(self.size);
+                let passing = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
+                // If next to nothing will come free, waiting would be for ever.
+                account.is_idle() && (budget.can_spare(rest) || passing <= budget.limit / 64)
             }
             // The messages of one HTTP/2 connection share a window, so none ends unless all move.
             (holder, _) => {

@@ -28,7 +28,11 @@ impl ProtocolCache {
     /// The caller has checked that the text hashes to `hash`.
     pub(super) fn insert(&mut self, hash: Md5, pairing: Arc<Pairing>) {
         self.entries.put(hash, pairing);
-        // Plans are compiled after insertion, so every entry is measured anew.
+        self.trim();
+    }
+
+    /// Evicts what is over the bounds. Entries grow as plans are compiled, so each is measured anew.
+    pub(super) fn trim(&mut self) {
         let mut size: usize = self.entries.iter().map(|(_, pairing)| pairing.heap_size()).sum();
         while (size > self.max_size || self.entries.len() > MAX_ENTRIES)
             && let Some((_, oldest)) = self.entries.pop_lru()

@@ -101,6 +101,7 @@ impl ServerHandshake {
         if genuine && known.is_some() {
             return Ok(known);
         }
+        lock(&self.cache).trim();
         let pairing = Arc::new(pair_with_text(own, text, "client", &self.limits, &self.account)?);
         if genuine {
             lock(&self.cache).insert(hash, pairing.clone());
