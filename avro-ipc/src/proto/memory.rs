@@ -11,14 +11,16 @@
 //! Nothing signals that memory has come free: whoever waits looks again after a pause.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::{Error, ErrorKind, Limits, lock};
+use crate::{Error, ErrorKind, Limits};
 
 /// Charges are rounded up to this, so that most small changes touch no shared counter.
 const GRAIN: usize = 4096;
 /// An account this light goes on even when the budget is spent, until it is overdrawn by an eighth.
 const LIGHT: usize = 4 * GRAIN;
+/// The most memory that a message needs whose bytes all fit in the window of an HTTP/2 stream.
+const ONE_WINDOW: usize = 4 << 20;
 
 /// What memory is held for, which decides what will free it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +28,7 @@ const LIGHT: usize = 4 * GRAIN;
 pub enum Usage {
     /// Part of a message. It is freed only after more memory has been given.
     Arriving,
-    /// The same, for the one account that may overdraw its share.
+    /// The same, for the one message that may overdraw its share.
     Overdraft,
     /// Whole messages that wait their turn.
     Queued,
@@ -72,8 +74,8 @@ pub struct MemoryBudget {
     /// The most that messages which have not started may hold, an overdraft aside.
     max_incoming: usize,
     totals: Totals,
-    /// The address of the account that may overdraw, and the number of its messages that do.
-    overdrawn_by: Mutex<(usize, usize)>,
+    /// The address of the account that has the overdraft, or zero.
+    overdrawn_by: AtomicUsize,
 }
 
 impl MemoryBudget {
@@ -92,7 +94,7 @@ impl MemoryBudget {
             largest_message,
             max_incoming: limits.max_unfinished_bytes.min(limit - largest_message.0 - limit / 16),
             totals: Totals::default(),
-            overdrawn_by: Mutex::default(),
+            overdrawn_by: AtomicUsize::new(0),
         })
     }
 
@@ -290,22 +292,21 @@ impl Charge {
             return true;
         }
         let (account, budget) = (&self.account, &self.account.budget);
-        let mut overdrawn_by = lock(&budget.overdrawn_by);
         let own = Arc::as_ptr(account).addr();
-        let allowed = match *overdrawn_by {
-            (_, 0) => {
-                let rest = budget.largest_message.0.saturating_sub(self.size);
-                let passing = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
-                // If next to nothing will come free, waiting would be for ever.
-                account.is_idle() && (budget.can_spare(rest) || passing <= budget.limit / 64)
-            }
-            // The messages of one HTTP/2 connection share a window, so none ends unless all move.
-            (holder, _) => {
-                holder == own && budget.totals.of(Usage::Overdraft) + more <= budget.limit / 16
-            }
-        };
+        if budget.overdrawn_by.load(Relaxed) == own {
+            // The streams of an HTTP/2 connection share a window, so the message that has the
+            // overdraft gets no bytes unless the small ones that fill that window are taken out.
+            return self.size + more <= ONE_WINDOW
+                && budget.totals.incoming() + more <= budget.max_incoming + budget.limit / 32
+                && budget.can_spare(more);
+        }
+        let rest = budget.largest_message.0.saturating_sub(self.size);
+        let passing = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
+        // If next to nothing will come free, waiting would be for ever.
+        let allowed = account.is_idle()
+            && (budget.can_spare(rest) || passing <= budget.limit / 64)
+            && budget.overdrawn_by.compare_exchange(0, own, Relaxed, Relaxed).is_ok();
         if allowed {
-            *overdrawn_by = (own, overdrawn_by.1 + 1);
             account.change(Usage::Overdraft, 0, self.size);
             account.change(std::mem::replace(&mut self.usage, Usage::Overdraft), self.size, 0);
         }
@@ -317,7 +318,7 @@ impl Drop for Charge {
     fn drop(&mut self) {
         self.set(0);
         if self.usage == Usage::Overdraft {
-            lock(&self.account.budget.overdrawn_by).1 -= 1;
+            self.account.budget.overdrawn_by.store(0, Relaxed);
         }
     }
 }

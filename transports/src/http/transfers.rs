@@ -7,7 +7,10 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const MAX_BYTES: usize = 32 << 20;
+use super::{CONNECTION_WINDOW, STREAM_WINDOW};
+
+/// Few enough that those which wait for the receiver's memory cannot fill the connection's window.
+const MAX_BODIES: usize = (CONNECTION_WINDOW / STREAM_WINDOW) as usize - 1;
 /// Smaller bodies never wait.
 const LARGE: usize = 64 << 10;
 
@@ -16,7 +19,7 @@ pub(super) struct Transfers(Arc<Semaphore>);
 
 impl Default for Transfers {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MAX_BYTES)))
+        Self(Arc::new(Semaphore::new(MAX_BODIES)))
     }
 }
 
@@ -26,7 +29,6 @@ impl Transfers {
         if size < LARGE {
             return None;
         }
-        // The largest body takes half, so that smaller ones can pass it.
-        self.0.clone().acquire_many_owned(size.min(MAX_BYTES / 2) as u32).await.ok()
+        self.0.clone().acquire_owned().await.ok()
     }
 }

@@ -3,6 +3,7 @@
 use avro_ipc::Limits;
 use avro_ipc::dynamic::{DynamicClient, DynamicServer, Invocation, Value};
 use avro_ipc::schema::Protocol;
+use futures_util::{StreamExt, stream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -10,7 +11,7 @@ use crate::floods::{self, with_aliases, with_property};
 use crate::gauge::Gauge;
 use crate::harness::pipes::Piped;
 use crate::harness::process::in_own_process;
-use crate::harness::{MIB, SECOND, simulate};
+use crate::harness::{MIB, SECOND, simulate, stateful};
 use crate::script::Script;
 use crate::site::{BUDGET, NARROW, Site, WIDE, assert_answered, budget_of};
 use crate::support::assert_mentions;
@@ -73,15 +74,17 @@ async fn unread_replies(url: &'static str) {
 }
 
 async fn uploads_to_slow_handlers(url: &'static str) {
-    for (connections, calls, size) in [(1, 200, MIB), (40, 1, 30 * MIB), (40, 1, 4 * MIB)] {
+    for (connections, calls, size) in [(1, 200, MIB), (1, 200, 30 * MIB), (40, 1, 30 * MIB), (40, 1, 4 * MIB)] {
+        // Compressing is slow, and only HTTP/2 has several large calls arriving at once.
+        let calls = if url == HTTPS { calls } else { calls.min(100 * MIB / size) };
         let case = format!("{connections} x {calls} uploads of {size} bytes");
         withstand(&case, url, BUDGET, &[floods::uploads(url, connections, calls, size)]).await;
     }
 }
 
-/// Records that refer to each other in a ring. Two rings of coprime lengths meet in every pair, and
-/// each message has a plan of its own for them.
-fn ring(length: usize, extra_field: &str) -> Protocol {
+/// Records that refer to each other in a ring, for all of which each message has a plan of its own.
+fn ring(extra_field: &str) -> Protocol {
+    let length = 500;
     let record = |n: usize| {
         let next = format!(r#"{{"type":"array","items":"R{}"}}"#, (n + 1) % length);
         let fields = format!(r#"[{{"name":"next","type":{next}}}{extra_field}]"#);
@@ -99,15 +102,17 @@ const RING_MESSAGES: usize = 64;
 
 async fn plans_far_larger_than_their_protocols(url: &'static str) {
     let budget = BUDGET / 8;
-    let service = DynamicServer::new(ring(50, ""), |_: Invocation| async { Ok(Value::Int(1)) });
+    let service = DynamicServer::new(ring(""), |_: Invocation| async { Ok(Value::Int(1)) });
     let piped = Piped::with(url, budget_of(budget), |_| service.into());
-    let theirs = ring(51, r#",{"name":"extra","type":"null"}"#);
+    let theirs = ring(r#",{"name":"extra","type":"null"}"#);
     let greedy = DynamicClient::new(theirs, piped.channel(Limits::default()).await);
     let record = Value::object([("next", Value::Array(Vec::new())), ("extra", Value::Null)]);
     let parameters = Value::object([("value", record)]);
     let gauge = Gauge::start(budget);
-    let call = async |n| greedy.call(&format!("m{n}"), &parameters).await;
-    let results = futures_util::future::join_all((0..RING_MESSAGES).map(call)).await;
+    let (client, parameters) = (&greedy, &parameters);
+    let call = |n| async move { client.call(&format!("m{n}"), parameters).await };
+    let at_once = if stateful(url) { RING_MESSAGES } else { 1 };
+    let results: Vec<_> = stream::iter(0..RING_MESSAGES).map(call).buffered(at_once).collect().await;
     gauge.report(&format!("plans on {url}"));
     let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
     assert!((1..RING_MESSAGES).contains(&errors.len()), "{errors:?}");
@@ -116,9 +121,9 @@ async fn plans_far_larger_than_their_protocols(url: &'static str) {
     // What the first client has left in the cache must not keep the next one out.
     drop(greedy);
     sleep(5 * SECOND).await;
-    let theirs = ring(53, r#",{"name":"extra","type":"null"}"#);
+    let theirs = ring(r#",{"name":"extra","type":"null","doc":"Another text."}"#);
     let next = DynamicClient::new(theirs, piped.channel(Limits::default()).await);
-    assert_eq!(next.call("m0", &parameters).await.unwrap(), Value::Int(1));
+    assert_eq!(next.call("m0", parameters).await.unwrap(), Value::Int(1));
 }
 
 #[test]

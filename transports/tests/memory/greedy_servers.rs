@@ -22,7 +22,7 @@ on_transports!(every: replies_wait_for_a_slow_caller, a_reply_that_could_never_f
 
 async fn replies_wait_for_a_slow_caller(url: &'static str) {
     let (site, budget) = (Site::start(url, budget_of(64 * BUDGET)), BUDGET / 2);
-    let client = site.client(patient(budget), WIDE).await;
+    let client = site.client(patient(budget), 4 * NARROW).await;
     client.zeros(1).await.unwrap();
     let gauge = Gauge::start(budget);
     let call = async |_| {

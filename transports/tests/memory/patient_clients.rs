@@ -12,7 +12,7 @@ use crate::script::{Script, usual_handshake};
 use crate::site::{BUDGET, NARROW, Site, WIDE, assert_answered, budget_of, patient, zeros};
 use crate::support::raw::{pack, request};
 use crate::support::{assert_mentions, failure};
-use crate::urls::NETTY;
+use crate::urls::{HTTPS, NETTY};
 
 on_transports!(every:
     large_one_ways_from_many_clients_all_run,
@@ -44,7 +44,9 @@ async fn assert_answered_in_the_end(client: &crate::site::WarehouseClient) {
 }
 
 async fn large_one_ways_from_many_clients_all_run(url: &'static str) {
-    all_run(url, budget_of(BUDGET), 4 * MIB).await;
+    // An HTTP/2 request can wait only if the budget covers its window of 2 MiB.
+    let scale = if url == HTTPS { 2 } else { 1 };
+    all_run(url, budget_of(scale * BUDGET), scale * 4 * MIB).await;
 }
 
 #[test]
@@ -94,6 +96,8 @@ async fn a_bulk_caller_sees_no_errors(url: &'static str) {
     const SIZE: usize = 128 * 1024;
     let site = Site::start(url, budget_of(BUDGET));
     let client = site.client(patient(BUDGET / 4), NARROW).await;
+    // Over HTTP/1.1 this opens the connections, whose fixed cost is not what is measured.
+    assert!(join_all((0..1024).map(|_| client.weigh(zeros(1), 500).into_future())).await.iter().all(Result::is_ok));
     let gauge = Gauge::start(BUDGET + BUDGET / 4);
     let upload = async |_| assert_eq!(client.weigh(zeros(SIZE), 500).await.unwrap(), SIZE as i64);
     join_all((0..1024).map(upload)).await;

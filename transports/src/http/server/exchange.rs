@@ -18,7 +18,7 @@ use tower::BoxError;
 use crate::http::body::{BodyReader, Progress, Unread};
 use crate::http::chunks::Chunks;
 use crate::http::transfers::Transfers;
-use crate::http::{AVRO_BINARY, CONNECTION_WINDOW, UNRUN};
+use crate::http::{AVRO_BINARY, CONNECTION_WINDOW, STREAM_WINDOW, UNRUN};
 use crate::lock;
 
 /// About what an open HTTP/2 stream takes in h2, hyper and its task.
@@ -30,14 +30,14 @@ pub(super) struct Exchanges {
     pub(super) progress: Progress,
     limits: Limits,
     downloads: Transfers,
-    /// For what h2 buffers while streams wait. It lasts as long as one does.
-    window: Mutex<Weak<Charge>>,
+    /// For what h2 buffers while streams wait: a window for each, until they cover the connection's.
+    windows: Mutex<[Weak<Charge>; (CONNECTION_WINDOW / STREAM_WINDOW) as usize]>,
 }
 
 impl Exchanges {
     pub(super) fn new(calls: StatelessConnection, limits: &Limits) -> Self {
-        let (progress, downloads, window) = Default::default();
-        Self { calls, progress, limits: *limits, downloads, window }
+        let (progress, downloads, windows) = Default::default();
+        Self { calls, progress, limits: *limits, downloads, windows }
     }
 
     pub(super) async fn respond<B>(&self, peer: Peer, request: Request<B>) -> Response<Chunks>
@@ -104,16 +104,20 @@ impl Exchanges {
         body.message(&self.limits, account, may_wait).await
     }
 
-    fn charge_window(&self) -> Option<Arc<Charge>> {
-        let mut window = lock(&self.window);
-        window.upgrade().or_else(|| {
-            let (budget, size) = (self.calls.account().budget(), CONNECTION_WINDOW as usize);
-            let has_room = budget.has_room_to_keep(size) && budget.used() + size <= budget.limit();
-            let charge = has_room
-                .then(|| Arc::new(budget.account().charge_for(Usage::Connections, size)))?;
-            *window = Arc::downgrade(&charge);
-            Some(charge)
-        })
+    /// Charges for one more stream that waits. It also keeps the charges of those before it.
+    fn charge_window(&self) -> Option<Vec<Arc<Charge>>> {
+        let mut windows = lock(&self.windows);
+        let mut held: Vec<_> = windows.iter().filter_map(Weak::upgrade).collect();
+        if let Some(unused) = windows.iter_mut().find(|window| window.strong_count() == 0) {
+            let (budget, size) = (self.calls.account().budget(), STREAM_WINDOW as usize);
+            if !budget.has_room_to_keep(size) {
+                return None;
+            }
+            let charge = Arc::new(budget.account().charge_for(Usage::Connections, size));
+            *unused = Arc::downgrade(&charge);
+            held.push(charge);
+        }
+        Some(held)
     }
 }
 
