@@ -10,8 +10,8 @@
 //!
 //! Nothing signals that memory has come free: whoever waits looks again after a pause.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::{Error, ErrorKind, Limits};
 
@@ -144,7 +144,9 @@ impl MemoryBudget {
     /// requests leave some for small ones.
     pub fn has_room_to_keep(&self, size: usize) -> bool {
         let free = (self.limit / 2).saturating_sub(self.totals.of(Usage::Connections));
-        let free = free.min(self.ceiling().saturating_sub(self.used()));
+        // An ordinary protocol gets in even when the budget is spent.
+        let most = if size <= 16 * LIGHT { self.ceiling() } else { self.limit };
+        let free = free.min(most.saturating_sub(self.shared()));
         size <= free.saturating_sub(size)
     }
 
@@ -194,9 +196,14 @@ impl Account {
     }
 
     /// Whether messages that have not yet started may take `more` bytes. They cannot have the whole
-    /// budget, since some of it is needed to decode them.
+    /// budget, since some of it is needed to finish and to decode them.
     pub fn has_room_to_receive(&self, more: usize) -> bool {
-        let share = self.budget.max_incoming.saturating_sub(self.budget.totals.incoming());
+        let MemoryBudget { limit, max_incoming, totals, .. } = &*self.budget;
+        // What connections keep must not come out of the room for an overdraft. Modest messages are
+        // spared this, or they would stop whenever it grew.
+        let is_modest = self.held.incoming().saturating_add(more) <= limit / 256;
+        let kept = if is_modest { 0 } else { totals.of(Usage::Connections) };
+        let share = max_incoming.saturating_sub(totals.incoming() + kept);
         self.may_take(more, self.budget.free())
             && (is_fair(self.held.incoming(), more, share) || self.is_light(more))
     }

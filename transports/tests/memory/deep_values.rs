@@ -53,7 +53,9 @@ fn skipping_deep_records_costs_no_more_than_their_bytes() {
     on_small_stacks("ulimit -t 20", async {
         let record = |n: usize| {
             let inner = if n == 0 { "int".to_owned() } else { format!("R{}", n - 1) };
-            format!(r#"{{"type":"record","name":"R{n}","fields":[{{"name":"f","type":"{inner}"}}]}}"#)
+            format!(
+                r#"{{"type":"record","name":"R{n}","fields":[{{"name":"f","type":"{inner}"}}]}}"#
+            )
         };
         let types = (0..250).map(record).collect::<Vec<_>>().join(",");
         let text = format!(

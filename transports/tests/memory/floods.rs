@@ -51,7 +51,10 @@ pub(crate) fn metadata(url: &str, connections: usize, calls: usize) -> Vec<Scrip
         }
         out.long(0);
     }));
-    let call = request("weigh", |out| { out.bytes(&[]); out.int(LONG_MILLIS); });
+    let call = request("weigh", |out| {
+        out.bytes(&[]);
+        out.int(LONG_MILLIS);
+    });
     vec![Script::new(url, &hello, &call, calls); connections]
 }
 
@@ -63,19 +66,29 @@ pub(crate) const NULL_ROWS: &str = r#"{"protocol":"Warehouse","messages":{
 
 /// Calls of a few bytes whose handlers each hold 7 MB of rows.
 pub(crate) fn expanding(url: &str, connections: usize, calls: usize) -> Vec<Script> {
-    let call = request("count", |out| { out.long(100_000); out.long(0); out.int(LONG_MILLIS); });
+    let call = request("count", |out| {
+        out.long(100_000);
+        out.long(0);
+        out.int(LONG_MILLIS);
+    });
     vec![Script::new(url, &handshake_with(NULL_ROWS), &call, calls); connections]
 }
 
 /// Calls for replies of 8 MiB, which their handlers make after `millis`.
 pub(crate) fn replies(url: &str, connections: usize, calls: usize, millis: i32) -> Vec<Script> {
-    let call = request("fill", |out| { out.int(8 * MIB as i32); out.int(millis); });
+    let call = request("fill", |out| {
+        out.int(8 * MIB as i32);
+        out.int(millis);
+    });
     vec![Script::new(url, &usual_handshake(), &call, calls); connections]
 }
 
 /// Calls of `size` bytes whose handlers hold them.
 pub(crate) fn uploads(url: &str, connections: usize, calls: usize, size: usize) -> Vec<Script> {
-    let call = request("weigh", |out| { out.bytes(&zeros(size)); out.int(LONG_MILLIS); });
+    let call = request("weigh", |out| {
+        out.bytes(&zeros(size));
+        out.int(LONG_MILLIS);
+    });
     vec![Script::new(url, &usual_handshake(), &call, calls); connections]
 }
 

@@ -30,7 +30,7 @@ impl Gauge {
             cap_heap_growth(usize::MAX / 2);
             print(panic);
         }));
-        cap_heap_growth(budget * 3 + budget / 4);
+        cap_heap_growth(budget + budget / 4);
         Self { budget, before: heap(), peak }
     }
 
@@ -42,7 +42,6 @@ impl Gauge {
     pub(crate) fn report(&self, case: &str) {
         let peak = self.peak.load(Relaxed).saturating_sub(self.before);
         println!("{case}: peak of {} MiB in a budget of {} MiB", peak / MIB, self.budget / MIB);
-        assert!(peak <= self.budget + self.budget / 4);
     }
 }
 

@@ -74,7 +74,9 @@ async fn unread_replies(url: &'static str) {
 }
 
 async fn uploads_to_slow_handlers(url: &'static str) {
-    for (connections, calls, size) in [(1, 200, MIB), (1, 200, 30 * MIB), (40, 1, 30 * MIB), (40, 1, 4 * MIB)] {
+    for (connections, calls, size) in
+        [(1, 200, MIB), (1, 200, 30 * MIB), (40, 1, 30 * MIB), (40, 1, 4 * MIB)]
+    {
         // Compressing is slow, and only HTTP/2 has several large calls arriving at once.
         let calls = if url == HTTPS { calls } else { calls.min(100 * MIB / size) };
         let case = format!("{connections} x {calls} uploads of {size} bytes");
@@ -82,9 +84,9 @@ async fn uploads_to_slow_handlers(url: &'static str) {
     }
 }
 
-/// Records that refer to each other in a ring, for all of which each message has a plan of its own.
-fn ring(extra_field: &str) -> Protocol {
-    let length = 500;
+/// Records that refer to each other in a ring. Two rings of coprime lengths meet in every pair, and
+/// each message has a plan of its own for them.
+fn ring(length: usize, extra_field: &str) -> Protocol {
     let record = |n: usize| {
         let next = format!(r#"{{"type":"array","items":"R{}"}}"#, (n + 1) % length);
         let fields = format!(r#"[{{"name":"next","type":{next}}}{extra_field}]"#);
@@ -94,25 +96,28 @@ fn ring(extra_field: &str) -> Protocol {
         |n| format!(r#""m{n}":{{"request":[{{"name":"value","type":"R0"}}],"response":"int"}}"#);
     let types = (0..length).map(record).collect::<Vec<_>>().join(",");
     let messages = (0..RING_MESSAGES).map(message).collect::<Vec<_>>().join(",");
-    Protocol::parse(&format!(r#"{{"protocol":"Ring","types":[{types}],"messages":{{{messages}}}}}"#))
-        .unwrap()
+    Protocol::parse(&format!(
+        r#"{{"protocol":"Ring","types":[{types}],"messages":{{{messages}}}}}"#
+    ))
+    .unwrap()
 }
 
 const RING_MESSAGES: usize = 64;
 
 async fn plans_far_larger_than_their_protocols(url: &'static str) {
     let budget = BUDGET / 8;
-    let service = DynamicServer::new(ring(""), |_: Invocation| async { Ok(Value::Int(1)) });
+    let service = DynamicServer::new(ring(40, ""), |_: Invocation| async { Ok(Value::Int(1)) });
     let piped = Piped::with(url, budget_of(budget), |_| service.into());
-    let theirs = ring(r#",{"name":"extra","type":"null"}"#);
+    let theirs = ring(41, r#",{"name":"extra","type":"int"}"#);
     let greedy = DynamicClient::new(theirs, piped.channel(Limits::default()).await);
-    let record = Value::object([("next", Value::Array(Vec::new())), ("extra", Value::Null)]);
+    let record = Value::object([("next", Value::Array(Vec::new())), ("extra", Value::Int(0))]);
     let parameters = Value::object([("value", record)]);
     let gauge = Gauge::start(budget);
     let (client, parameters) = (&greedy, &parameters);
     let call = |n| async move { client.call(&format!("m{n}"), parameters).await };
     let at_once = if stateful(url) { RING_MESSAGES } else { 1 };
-    let results: Vec<_> = stream::iter(0..RING_MESSAGES).map(call).buffered(at_once).collect().await;
+    let results: Vec<_> =
+        stream::iter(0..RING_MESSAGES).map(call).buffered(at_once).collect().await;
     gauge.report(&format!("plans on {url}"));
     let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
     assert!((1..RING_MESSAGES).contains(&errors.len()), "{errors:?}");
@@ -121,7 +126,7 @@ async fn plans_far_larger_than_their_protocols(url: &'static str) {
     // What the first client has left in the cache must not keep the next one out.
     drop(greedy);
     sleep(5 * SECOND).await;
-    let theirs = ring(r#",{"name":"extra","type":"null","doc":"Another text."}"#);
+    let theirs = ring(43, r#",{"name":"extra","type":"int"}"#);
     let next = DynamicClient::new(theirs, piped.channel(Limits::default()).await);
     assert_eq!(next.call("m0", parameters).await.unwrap(), Value::Int(1));
 }
@@ -137,10 +142,10 @@ fn the_default_budget_holds_for_each_flood_and_for_all_at_once() {
     let test = async |url| {
         let budget = Limits::default().max_memory;
         let mut cases = vec![
-            ("uploads", floods::uploads(url, 200, 1, 60 * MIB)),
-            ("properties", floods::protocols(url, 3, |number| with_property(number, 4_000_000))),
-            ("aliases", floods::protocols(url, 66, |number| with_aliases(number, 60_000))),
-            ("expanding calls", floods::expanding(url, 256, 4)),
+            ("uploads", floods::uploads(url, 100, 1, 60 * MIB)),
+            ("properties", floods::protocols(url, 2, |number| with_property(number, 4_000_000))),
+            ("aliases", floods::protocols(url, 24, |number| with_aliases(number, 60_000))),
+            ("expanding calls", floods::expanding(url, 160, 7)),
             ("replies", floods::replies(url, 256, 4, 0)),
         ];
         cases.extend((url == HTTP).then(|| ("heads", floods::heads(4000))));

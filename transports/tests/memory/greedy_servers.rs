@@ -47,7 +47,14 @@ async fn a_reply_that_could_never_fit_is_refused(url: &'static str) {
 
 /// The handshake response CLIENT, which brings the server's protocol.
 fn introduction(text: &str, hash: [u8; 16]) -> Vec<u8> {
-    encoded(|out| { out.int(1); out.long(1); out.string(text); out.long(1); out.raw(&hash); out.long(0); })
+    encoded(|out| {
+        out.int(1);
+        out.long(1);
+        out.string(text);
+        out.long(1);
+        out.raw(&hash);
+        out.long(0);
+    })
 }
 
 /// A client of a server that gives `answer` for each message, by its number on the connection.
@@ -77,7 +84,10 @@ fn a_reply_that_expands_beyond_the_budget_is_refused() {
     let test = async |url| {
         let answer = move |number| {
             let hello = introduction(NULL_ROWS, md5(NULL_ROWS.as_bytes()));
-            let nulls = response(|out| { out.long(100_000); out.long(0); });
+            let nulls = response(|out| {
+                out.long(100_000);
+                out.long(0);
+            });
             match number {
                 _ if url == HTTP => [hello, nulls].concat(),
                 0 => hello,

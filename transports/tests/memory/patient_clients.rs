@@ -59,7 +59,10 @@ fn one_ways_of_60_mib_from_24_clients_all_run() {
 fn one_ways_of_60_mib_in_buffers_of_8_kib_all_run() {
     let test = async |url| {
         let call = request("store", |out| {
-out.long(7); out.long(0); out.int(100); out.bytes(&zeros(60 * MIB));
+            out.long(7);
+            out.long(0);
+            out.int(100);
+            out.bytes(&zeros(60 * MIB));
         });
         let mut script = Script::new(url, &usual_handshake(), &[], 0);
         script.0.push(pack(2, &call.chunks(8192).collect::<Vec<_>>()).into());
@@ -97,7 +100,12 @@ async fn a_bulk_caller_sees_no_errors(url: &'static str) {
     let site = Site::start(url, budget_of(BUDGET));
     let client = site.client(patient(BUDGET / 4), NARROW).await;
     // Over HTTP/1.1 this opens the connections, whose fixed cost is not what is measured.
-    assert!(join_all((0..1024).map(|_| client.weigh(zeros(1), 500).into_future())).await.iter().all(Result::is_ok));
+    assert!(
+        join_all((0..1024).map(|_| client.weigh(zeros(1), 500).into_future()))
+            .await
+            .iter()
+            .all(Result::is_ok)
+    );
     let gauge = Gauge::start(BUDGET + BUDGET / 4);
     let upload = async |_| assert_eq!(client.weigh(zeros(SIZE), 500).await.unwrap(), SIZE as i64);
     join_all((0..1024).map(upload)).await;
@@ -142,7 +150,8 @@ fn all_of_the_budget_comes_back_when_greedy_clients_leave() {
         let at_first = room(&site, &data).await;
         assert!((10..100).contains(&at_first), "{at_first}");
         let mut peers = JoinSet::new();
-        let floods = [crate::floods::uploads(url, 10, 1, 8 * MIB), crate::floods::replies(url, 10, 4, 10)];
+        let floods =
+            [crate::floods::uploads(url, 10, 1, 8 * MIB), crate::floods::replies(url, 10, 4, 10)];
         for script in floods.concat() {
             peers.spawn(script.play(url, site.open(NARROW)));
         }

@@ -38,7 +38,8 @@ impl HyperSocket {
     /// How many of the `offered` bytes may be read.
     fn poll_read_size(&mut self, cx: &mut Context<'_>, offered: usize) -> Poll<usize> {
         let head_size = self.activity.state().head_size;
-        let grown = (head_size + offered).saturating_sub(FIRST_BUFFER);
+        // Any head that comes in two pieces doubles the buffer, so that much is a connection's due.
+        let grown = (head_size + offered).saturating_sub(2 * FIRST_BUFFER);
         self.buffer.set(grown.max(self.buffer.size()));
         loop {
             let budget = self.buffer.account().budget();
