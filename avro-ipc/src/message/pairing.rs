@@ -1,12 +1,13 @@
 //! Our protocol beside a peer's, with the plans for reading what that peer writes.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use avro_ipc_schema::{Message, Plan, Protocol, Schema};
 use bytes::Bytes;
 
 use crate::codec::{DecodeLimits, Decoder, MemoryMeter};
+use crate::proto::handshake::ProtocolCache;
 use crate::proto::memory::{Account, Charge, Usage};
 use crate::{Error, ErrorKind, Limits, lock};
 
@@ -38,6 +39,8 @@ pub(crate) struct Pairing {
     routes: Box<[Route]>,
     /// For the peer's protocol and the plans, unless that protocol is our own.
     charge: Option<Mutex<Charge>>,
+    /// The cache that it was put in, which its plans can fill beyond its bound.
+    pub(crate) cache: Weak<Mutex<ProtocolCache>>,
 }
 
 struct Route {
@@ -63,6 +66,7 @@ impl Pairing {
             max_memory: limits.max_memory,
             routes,
             charge: None,
+            cache: Weak::new(),
         }
     }
 
@@ -120,6 +124,7 @@ impl Pairing {
             let size = plan.as_ref().map_or(0, Plan::size);
             if budget.has_room_to_keep(size) {
                 route.plans[part as usize].get_or_init(|| self.keep(plan));
+                self.cache.upgrade().inspect(|cache| lock(cache).trim());
                 return Ok(());
             }
             route.refused_size.store(size, Relaxed);

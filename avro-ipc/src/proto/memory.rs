@@ -17,8 +17,10 @@ use crate::{Error, ErrorKind, Limits};
 
 /// Charges are rounded up to this, so that most small changes touch no shared counter.
 const GRAIN: usize = 4096;
-/// An account this light goes on even when the budget is spent, until it is overdrawn by an eighth.
-const LIGHT: usize = 4 * GRAIN;
+/// An account this light goes on when the budget is spent, sharing a reserve of an eighth more.
+const LIGHT: usize = 256 * 1024;
+/// What is nearly nothing: a few small calls.
+const TRIFLE: usize = 4 * GRAIN;
 /// The most memory that a message needs whose bytes all fit in the window of an HTTP/2 stream.
 const ONE_WINDOW: usize = 4 << 20;
 
@@ -71,7 +73,9 @@ pub struct MemoryBudget {
     limit: usize,
     /// The largest message that can ever be received, and the setting that says so.
     largest_message: (usize, &'static str),
-    /// The most that messages which have not started may hold, an overdraft aside.
+    max_unfinished: usize,
+    /// What messages that have not started share with `Usage::Connections`. The rest of the budget
+    /// is for an overdraft, and for decoding.
     max_incoming: usize,
     totals: Totals,
     /// The address of the account that has the overdraft, or zero.
@@ -92,7 +96,8 @@ impl MemoryBudget {
         Arc::new(Self {
             limit,
             largest_message,
-            max_incoming: limits.max_unfinished_bytes.min(limit - largest_message.0 - limit / 16),
+            max_unfinished: limits.max_unfinished_bytes.min(usize::MAX / 8),
+            max_incoming: limit - largest_message.0 - limit / 16,
             totals: Totals::default(),
             overdrawn_by: AtomicUsize::new(0),
         })
@@ -121,6 +126,15 @@ impl MemoryBudget {
         self.limit.saturating_sub(self.shared())
     }
 
+    /// What is free, with the reserve for light accounts.
+    fn reserve(&self) -> usize {
+        self.ceiling().saturating_sub(self.shared())
+    }
+
+    fn admits_light(&self, held: usize, more: usize) -> bool {
+        held.saturating_add(more) <= LIGHT && is_fair(held, more, self.reserve())
+    }
+
     /// Whether `size` more bytes would leave some of the budget for light connections.
     fn can_spare(&self, size: usize) -> bool {
         size <= self.free().saturating_sub(self.limit / 32)
@@ -145,8 +159,12 @@ impl MemoryBudget {
     pub fn has_room_to_keep(&self, size: usize) -> bool {
         let free = (self.limit / 2).saturating_sub(self.totals.of(Usage::Connections));
         // An ordinary protocol gets in even when the budget is spent.
-        let most = if size <= 16 * LIGHT { self.ceiling() } else { self.limit };
-        let free = free.min(most.saturating_sub(self.shared()));
+        let spare = if size <= LIGHT {
+            self.reserve().saturating_sub(self.limit / 32)
+        } else {
+            self.free()
+        };
+        let free = free.min(spare);
         size <= free.saturating_sub(size)
     }
 
@@ -192,29 +210,22 @@ impl Account {
 
     /// Whether requests may take `more` bytes.
     pub fn has_room(&self, more: usize) -> bool {
-        self.may_take(more, self.budget.free())
+        let held = self.held.requests();
+        is_fair(held, more, self.budget.free()) || self.budget.admits_light(held, more)
     }
 
     /// Whether messages that have not yet started may take `more` bytes. They cannot have the whole
     /// budget, since some of it is needed to finish and to decode them.
     pub fn has_room_to_receive(&self, more: usize) -> bool {
-        let MemoryBudget { limit, max_incoming, totals, .. } = &*self.budget;
-        // What connections keep must not come out of the room for an overdraft. Modest messages are
-        // spared this, or they would stop whenever it grew.
-        let is_modest = self.held.incoming().saturating_add(more) <= limit / 256;
-        let kept = if is_modest { 0 } else { totals.of(Usage::Connections) };
-        let share = max_incoming.saturating_sub(totals.incoming() + kept);
-        self.may_take(more, self.budget.free())
-            && (is_fair(self.held.incoming(), more, share) || self.is_light(more))
-    }
-
-    fn may_take(&self, more: usize, free: usize) -> bool {
-        is_fair(self.held.requests(), more, free) || self.is_light(more)
-    }
-
-    fn is_light(&self, more: usize) -> bool {
-        self.held.requests().saturating_add(more) <= LIGHT
-            && self.budget.shared() <= self.budget.ceiling()
+        let MemoryBudget { max_unfinished, max_incoming, totals, .. } = &*self.budget;
+        let (held, all) = (self.held.incoming(), totals.incoming());
+        let wanted = held.saturating_add(more);
+        let share = match wanted {
+            0..=TRIFLE => return self.has_room(more),
+            _ if wanted <= LIGHT => *max_unfinished,
+            _ => max_incoming.saturating_sub(totals.of(Usage::Connections)).min(*max_unfinished),
+        };
+        self.has_room(more) && is_fair(held, more, share.saturating_sub(all))
     }
 
     /// Whether a handler may go on to make a reply of about `expected` bytes.
@@ -228,7 +239,9 @@ impl Account {
         }
         let all = self.budget.totals.of(Usage::Replies);
         let free = self.budget.free().max((self.budget.limit / 16).saturating_sub(all));
-        is_fair(held, expected, free) || (held == 0 && all <= self.budget.limit / 16)
+        is_fair(held, expected, free)
+            || self.budget.admits_light(held, expected)
+            || (held == 0 && all <= self.budget.limit / 16)
     }
 
     /// Whether a call may take `size` bytes to decode into, although that is not fair to others.
@@ -254,7 +267,7 @@ impl Account {
     }
 
     fn is_idle(&self) -> bool {
-        self.held.working() <= (self.budget.limit / 64).max(LIGHT)
+        self.held.working() <= (self.budget.limit / 64).max(TRIFLE)
     }
 
     fn change(&self, usage: Usage, from: usize, to: usize) {
@@ -304,7 +317,8 @@ impl Charge {
             // The streams of an HTTP/2 connection share a window, so the message that has the
             // overdraft gets no bytes unless the small ones that fill that window are taken out.
             return self.size + more <= ONE_WINDOW
-                && budget.totals.incoming() + more <= budget.max_incoming + budget.limit / 32
+                && budget.totals.incoming() + more
+                    <= budget.max_incoming.min(budget.max_unfinished) + budget.limit / 32
                 && budget.can_spare(more);
         }
         let rest = budget.largest_message.0.saturating_sub(self.size);

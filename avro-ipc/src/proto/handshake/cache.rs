@@ -11,7 +11,7 @@ use crate::message::Pairing;
 const MAX_ENTRIES: usize = 1024;
 
 /// Pairings by the MD5 of the client's text, bounded in number and in size.
-pub(super) struct ProtocolCache {
+pub(crate) struct ProtocolCache {
     entries: LruCache<Md5, Arc<Pairing>, RandomState>,
     max_size: usize,
 }
@@ -32,7 +32,7 @@ impl ProtocolCache {
     }
 
     /// Evicts what is over the bounds. Entries grow as plans are compiled, so each is measured anew.
-    pub(super) fn trim(&mut self) {
+    pub(crate) fn trim(&mut self) {
         let mut size: usize = self.entries.iter().map(|(_, pairing)| pairing.heap_size()).sum();
         while (size > self.max_size || self.entries.len() > MAX_ENTRIES)
             && let Some((_, oldest)) = self.entries.pop_lru()

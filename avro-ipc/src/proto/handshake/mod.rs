@@ -7,5 +7,6 @@ mod client;
 mod records;
 mod server;
 
+pub(crate) use self::cache::ProtocolCache;
 pub use self::client::{Attempt, ClientHandshake};
 pub use self::server::ServerHandshake;

@@ -17,7 +17,7 @@ pub struct ServerHandshake {
     limits: Limits,
     metadata: Metadata,
     with_itself: Arc<Pairing>,
-    cache: Mutex<ProtocolCache>,
+    cache: Arc<Mutex<ProtocolCache>>,
     /// For clients' protocols, which connections share.
     account: Arc<Account>,
     /// Our encoded response for each [`Match`].
@@ -40,7 +40,7 @@ impl ServerHandshake {
             limits,
             metadata,
             with_itself: Arc::new(Pairing::with_itself(protocol, &limits)),
-            cache: Mutex::new(ProtocolCache::new(cache_size)),
+            cache: Arc::new(Mutex::new(ProtocolCache::new(cache_size))),
             account: MemoryBudget::new(&limits).account(),
             responses: Default::default(),
         }
@@ -101,8 +101,9 @@ impl ServerHandshake {
         if genuine && known.is_some() {
             return Ok(known);
         }
-        lock(&self.cache).trim();
-        let pairing = Arc::new(pair_with_text(own, text, "client", &self.limits, &self.account)?);
+        let mut pairing = pair_with_text(own, text, "client", &self.limits, &self.account)?;
+        pairing.cache = Arc::downgrade(&self.cache);
+        let pairing = Arc::new(pairing);
         if genuine {
             lock(&self.cache).insert(hash, pairing.clone());
         }
