@@ -120,7 +120,9 @@ async fn plans_far_larger_than_their_protocols(url: &'static str) {
         stream::iter(0..RING_MESSAGES).map(call).buffered(at_once).collect().await;
     gauge.report(&format!("plans on {url}"));
     let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
-    assert!((1..RING_MESSAGES).contains(&errors.len()), "{errors:?}");
+    // Over HTTP only the cache holds the plans, and it lets them go.
+    let expected = if stateful(url) { 1..RING_MESSAGES } else { 0..1 };
+    assert!(expected.contains(&errors.len()), "{errors:?}");
     errors.iter().for_each(|error| assert_mentions(error, &["Limits::max_memory"]));
 
     // What the first client has left in the cache must not keep the next one out.
