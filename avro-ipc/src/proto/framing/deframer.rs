@@ -106,14 +106,12 @@ impl Deframer {
                 return size;
             }
         }
-        let more = growth(READ_SIZE);
         let Some(partial) = &mut self.partial else { return 0 };
-        let finishes = match &mut partial.body {
-            None => true,
-            Some((_, charge)) => (more == 0 && partial.bytes_left > 0) || charge.overdraw(more),
-        };
-        // Reading no further than this buffer lets no later messages in with it.
-        if finishes { (partial.bytes_left + 4).clamp(SMALL_READ_SIZE, READ_SIZE) } else { 0 }
+        // Reading no further than this buffer and the next length lets no later messages in.
+        let rest = (partial.bytes_left + 4 - self.leftover.len()).min(READ_SIZE);
+        let more = partial.growth(rest, self.max_size);
+        let goes_on = more == 0 || partial.body.as_mut().is_some_and(|(_, it)| it.overdraw(more));
+        if goes_on { rest } else { 0 }
     }
 
     /// Takes the next bytes of the stream, and hands each message that they end to `receive`.

@@ -94,7 +94,8 @@ async fn are_known(rig: &Rig, pings: &[Vec<u8>]) -> Vec<bool> {
 async fn a_flood_of_protocols_does_not_grow_the_cache_or_evict_one_in_use(url: &str) {
     // In the other framings each protocol takes a connection, and so one of the machine's ports.
     let count = if url == HTTP { 100_000 } else { 1000 };
-    let rig = mirror(url, Limits { max_protocol_cache_size: 32 * 1024, ..Limits::default() }).await;
+    let rig =
+        mirror(url, Limits { max_protocol_cache_size: 128 * 1024, ..Limits::default() }).await;
     let ours = ShapesClient::protocol().md5();
     let ping = |number: u32, with_text: bool| {
         let text = format!(r#"{{"protocol":"P{number}"}}"#);
@@ -121,7 +122,7 @@ fn the_default_cache_is_bounded_for_small_and_for_large_protocols() {
     alone(async {
         let rig = mirror(NETTY, Limits::default()).await;
         beside_another_caller(&rig, async {
-            for (count, padding, cap) in [(1200, 0, 12 * MIB), (40, MIB / 2, 20 * MIB)] {
+            for (count, padding, cap) in [(1200, 0, 12 * MIB), (200, MIB / 2, 72 * MIB)] {
                 let doc = |number: u32| number.to_string() + &" ".repeat(padding);
                 let text = |number| inputs::protocol(&doc(number), "", r#""int""#);
                 cap_heap_growth(cap);
