@@ -47,9 +47,7 @@ fn messages_over_the_limit_wait_until_others_end_or_leave() {
         assert!((1..=9).contains(&read.len()), "{} were read", read.len());
         assert_eq!(other.numbers(&[1, 2]).await.unwrap(), [1, 2]);
         drop(read);
-        while let Some(peer) = peers.next().await {
-            finish(peer).await;
-        }
+        peers.for_each_concurrent(None, finish).await;
     };
     in_own_process("true", || simulate(is_bare, test));
 }
