@@ -6,19 +6,23 @@
 //! buffers by this rule, under the name of dynamic thresholds.
 //!
 //! Connections that each hold half a message would wait for one another for ever. So one at a time
-//! may overdraw the budget to finish its message.
+//! may overdraw its share to finish its message, and room for the largest message is kept for that.
 //!
 //! Nothing signals that memory has come free: whoever waits looks again after a pause.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use crate::{Error, ErrorKind, Limits, lock};
+use crate::{Error, ErrorKind, Limits};
 
 /// Charges are rounded up to this, so that most small changes touch no shared counter.
 const GRAIN: usize = 4096;
-/// An account this light goes on even when the budget is spent, until it is overdrawn by an eighth.
-const LIGHT: usize = 4 * GRAIN;
+/// An account this light goes on when the budget is spent, sharing a reserve of an eighth more.
+const LIGHT: usize = 256 * 1024;
+/// What is nearly nothing: a few small calls.
+const TRIFLE: usize = 4 * GRAIN;
+/// The most memory that a message needs whose bytes all fit in the window of an HTTP/2 stream.
+const ONE_WINDOW: usize = 4 << 20;
 
 /// What memory is held for, which decides what will free it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +30,7 @@ const LIGHT: usize = 4 * GRAIN;
 pub enum Usage {
     /// Part of a message. It is freed only after more memory has been given.
     Arriving,
-    /// The same, outside the budget, for the one account that may overdraw it.
+    /// The same, for the one message that may overdraw its share.
     Overdraft,
     /// Whole messages that wait their turn.
     Queued,
@@ -67,21 +71,35 @@ impl Totals {
 #[derive(Debug)]
 pub struct MemoryBudget {
     limit: usize,
+    /// The largest message that can ever be received, and the setting that says so.
+    largest_message: (usize, &'static str),
     max_unfinished: usize,
+    /// What messages that have not started share with `Usage::Connections`. The rest of the budget
+    /// is for an overdraft, and for decoding.
+    max_incoming: usize,
     totals: Totals,
-    /// The address of the account that may overdraw, and the number of its messages that do.
-    overdrawn_by: Mutex<(usize, usize)>,
+    /// The address of the account that has the overdraft, or zero.
+    overdrawn_by: AtomicUsize,
 }
 
 impl MemoryBudget {
     /// A budget of `Limits::max_memory`.
     pub fn new(limits: &Limits) -> Arc<Self> {
+        // The cap keeps sums from overflowing.
+        let limit = limits.max_memory.min(usize::MAX / 8);
+        let bounds = [
+            (limits.max_message_size, "Limits::max_message_size"),
+            (limits.max_unfinished_bytes, "Limits::max_unfinished_bytes"),
+            (limit / 2, "half of Limits::max_memory"),
+        ];
+        let largest_message = bounds.into_iter().min_by_key(|(size, _)| *size).unwrap_or(bounds[0]);
         Arc::new(Self {
-            // The cap keeps sums from overflowing.
-            limit: limits.max_memory.min(usize::MAX / 8),
-            max_unfinished: limits.max_unfinished_bytes,
+            limit,
+            largest_message,
+            max_unfinished: limits.max_unfinished_bytes.min(usize::MAX / 8),
+            max_incoming: limit - largest_message.0 - limit / 16,
             totals: Totals::default(),
-            overdrawn_by: Mutex::default(),
+            overdrawn_by: AtomicUsize::new(0),
         })
     }
 
@@ -108,18 +126,30 @@ impl MemoryBudget {
         self.limit.saturating_sub(self.shared())
     }
 
+    /// What is free, with the reserve for light accounts.
+    fn reserve(&self) -> usize {
+        self.ceiling().saturating_sub(self.shared())
+    }
+
+    fn admits_light(&self, held: usize, more: usize) -> bool {
+        held.saturating_add(more) <= LIGHT && is_fair(held, more, self.reserve())
+    }
+
+    /// Whether `size` more bytes would leave some of the budget for light connections.
+    fn can_spare(&self, size: usize) -> bool {
+        size <= self.free().saturating_sub(self.limit / 32)
+    }
+
     fn ceiling(&self) -> usize {
         self.limit + self.limit / 8
     }
 
     /// The largest message that can ever be received, and the setting that says so.
     pub(crate) fn largest_message(&self, limits: &Limits) -> (usize, &'static str) {
-        let bounds = [
-            (limits.max_message_size, "Limits::max_message_size"),
-            (self.max_unfinished, "Limits::max_unfinished_bytes"),
-            (self.limit / 2, "half of Limits::max_memory"),
-        ];
-        bounds.into_iter().min_by_key(|(size, _)| *size).unwrap_or(bounds[0])
+        if limits.max_message_size < self.largest_message.0 {
+            return (limits.max_message_size, "Limits::max_message_size");
+        }
+        self.largest_message
     }
 
     /// Whether `size` more bytes may be held for as long as a connection lasts.
@@ -128,6 +158,13 @@ impl MemoryBudget {
     /// requests leave some for small ones.
     pub fn has_room_to_keep(&self, size: usize) -> bool {
         let free = (self.limit / 2).saturating_sub(self.totals.of(Usage::Connections));
+        // An ordinary protocol gets in even when the budget is spent.
+        let spare = if size <= LIGHT {
+            self.reserve().saturating_sub(self.limit / 32)
+        } else {
+            self.free()
+        };
+        let free = free.min(spare);
         size <= free.saturating_sub(size)
     }
 
@@ -173,25 +210,22 @@ impl Account {
 
     /// Whether requests may take `more` bytes.
     pub fn has_room(&self, more: usize) -> bool {
-        self.may_take(more, self.budget.free())
+        let held = self.held.requests();
+        is_fair(held, more, self.budget.free()) || self.budget.admits_light(held, more)
     }
 
     /// Whether messages that have not yet started may take `more` bytes. They cannot have the whole
-    /// budget, since some of it is needed to decode them.
+    /// budget, since some of it is needed to finish and to decode them.
     pub fn has_room_to_receive(&self, more: usize) -> bool {
-        let MemoryBudget { limit, max_unfinished, totals, .. } = &*self.budget;
-        let share = (limit - limit / 8).min(*max_unfinished).saturating_sub(totals.incoming());
-        self.may_take(more, self.budget.free())
-            && (is_fair(self.held.incoming(), more, share) || self.is_light(more))
-    }
-
-    fn may_take(&self, more: usize, free: usize) -> bool {
-        is_fair(self.held.requests(), more, free) || self.is_light(more)
-    }
-
-    fn is_light(&self, more: usize) -> bool {
-        self.held.requests().saturating_add(more) <= LIGHT
-            && self.budget.shared() <= self.budget.ceiling()
+        let MemoryBudget { max_unfinished, max_incoming, totals, .. } = &*self.budget;
+        let (held, all) = (self.held.incoming(), totals.incoming());
+        let wanted = held.saturating_add(more);
+        let share = match wanted {
+            0..=TRIFLE => return self.has_room(more),
+            _ if wanted <= LIGHT => *max_unfinished,
+            _ => max_incoming.saturating_sub(totals.of(Usage::Connections)).min(*max_unfinished),
+        };
+        self.has_room(more) && is_fair(held, more, share.saturating_sub(all))
     }
 
     /// Whether a handler may go on to make a reply of about `expected` bytes.
@@ -205,17 +239,20 @@ impl Account {
         }
         let all = self.budget.totals.of(Usage::Replies);
         let free = self.budget.free().max((self.budget.limit / 16).saturating_sub(all));
-        is_fair(held, expected, free) || (held == 0 && all <= self.budget.limit / 16)
+        is_fair(held, expected, free)
+            || self.budget.admits_light(held, expected)
+            || (held == 0 && all <= self.budget.limit / 16)
     }
 
     /// Whether a call may take `size` bytes to decode into, although that is not fair to others.
     ///
-    /// It may if no handler is about to free memory, or else once it `has_waited_long`: the
-    /// handlers may themselves be waiting for this call.
+    /// It may if no handler is about to free memory. Once it `has_waited_long` it may also take what
+    /// the budget can spare, since the handlers may themselves be waiting for this call.
     pub(crate) fn may_overdraw_to_decode(&self, size: usize, has_waited_long: bool) -> bool {
         let budget = &self.budget;
         let is_idle = self.is_idle() && budget.totals.working() <= budget.limit / 8;
-        (is_idle || has_waited_long) && budget.used().saturating_add(size) <= budget.ceiling()
+        (is_idle && budget.used().saturating_add(size) <= budget.ceiling())
+            || (has_waited_long && budget.can_spare(size))
     }
 
     /// Whether one of the connection's calls waits for memory to decode into.
@@ -230,7 +267,7 @@ impl Account {
     }
 
     fn is_idle(&self) -> bool {
-        self.held.working() <= (self.budget.limit / 64).max(LIGHT)
+        self.held.working() <= (self.budget.limit / 64).max(TRIFLE)
     }
 
     fn change(&self, usage: Usage, from: usize, to: usize) {
@@ -269,26 +306,28 @@ impl Charge {
         }
     }
 
-    /// Whether an arriving message may grow by `more` bytes outside the budget.
+    /// Whether an arriving message may grow by `more` bytes, although that is not fair to others.
     pub(crate) fn overdraw(&mut self, more: usize) -> bool {
         if self.usage == Usage::Overdraft {
             return true;
         }
         let (account, budget) = (&self.account, &self.account.budget);
-        let mut overdrawn_by = lock(&budget.overdrawn_by);
         let own = Arc::as_ptr(account).addr();
-        let allowed = match *overdrawn_by {
-            (_, 0) => {
-                let transient = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
-                account.is_idle() && transient <= budget.limit / 2
-            }
-            // The messages of one HTTP/2 connection share a window, so none ends unless all move.
-            (holder, _) => {
-                holder == own && budget.totals.of(Usage::Overdraft) + more <= budget.limit / 16
-            }
-        };
+        if budget.overdrawn_by.load(Relaxed) == own {
+            // The streams of an HTTP/2 connection share a window, so the message that has the
+            // overdraft gets no bytes unless the small ones that fill that window are taken out.
+            return self.size + more <= ONE_WINDOW
+                && budget.totals.incoming() + more
+                    <= budget.max_incoming.min(budget.max_unfinished) + budget.limit / 32
+                && budget.can_spare(more);
+        }
+        let rest = budget.largest_message.0.saturating_sub(self.size);
+        let passing = budget.totals.of(Usage::Queued) + budget.totals.of(Usage::Running);
+        // If next to nothing will come free, waiting would be for ever.
+        let allowed = account.is_idle()
+            && (budget.can_spare(rest) || passing <= budget.limit / 64)
+            && budget.overdrawn_by.compare_exchange(0, own, Relaxed, Relaxed).is_ok();
         if allowed {
-            *overdrawn_by = (own, overdrawn_by.1 + 1);
             account.change(Usage::Overdraft, 0, self.size);
             account.change(std::mem::replace(&mut self.usage, Usage::Overdraft), self.size, 0);
         }
@@ -300,7 +339,7 @@ impl Drop for Charge {
     fn drop(&mut self) {
         self.set(0);
         if self.usage == Usage::Overdraft {
-            lock(&self.account.budget.overdrawn_by).1 -= 1;
+            self.account.budget.overdrawn_by.store(0, Relaxed);
         }
     }
 }

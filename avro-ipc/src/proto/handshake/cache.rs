@@ -11,7 +11,7 @@ use crate::message::Pairing;
 const MAX_ENTRIES: usize = 1024;
 
 /// Pairings by the MD5 of the client's text, bounded in number and in size.
-pub(super) struct ProtocolCache {
+pub(crate) struct ProtocolCache {
     entries: LruCache<Md5, Arc<Pairing>, RandomState>,
     max_size: usize,
 }
@@ -28,7 +28,11 @@ impl ProtocolCache {
     /// The caller has checked that the text hashes to `hash`.
     pub(super) fn insert(&mut self, hash: Md5, pairing: Arc<Pairing>) {
         self.entries.put(hash, pairing);
-        // Plans are compiled after insertion, so every entry is measured anew.
+        self.trim();
+    }
+
+    /// Evicts what is over the bounds. Entries grow as plans are compiled, so each is measured anew.
+    pub(crate) fn trim(&mut self) {
         let mut size: usize = self.entries.iter().map(|(_, pairing)| pairing.heap_size()).sum();
         while (size > self.max_size || self.entries.len() > MAX_ENTRIES)
             && let Some((_, oldest)) = self.entries.pop_lru()
