@@ -17,7 +17,7 @@ use crate::{Error, ErrorKind, Limits};
 
 /// Charges are rounded up to this, so that most small changes touch no shared counter.
 const GRAIN: usize = 4096;
-/// An account this light goes on when the budget is spent, sharing a reserve of an eighth more.
+/// An account this light goes on when the budget is spent, sharing a reserve of a sixth more.
 const LIGHT: usize = 256 * 1024;
 /// What is nearly nothing: a few small calls.
 const TRIFLE: usize = 4 * GRAIN;
@@ -141,7 +141,7 @@ impl MemoryBudget {
     }
 
     fn ceiling(&self) -> usize {
-        self.limit + self.limit / 8
+        self.limit + self.limit / 6
     }
 
     /// The largest message that can ever be received, and the setting that says so.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
 use super::{Acceptor, runner};
 use crate::lock;
@@ -108,12 +109,13 @@ impl Dispatcher {
 
     /// Hands the finished answers to `connection`, and says whether more input is wanted. `waker`
     /// is woken when there is something new.
-    pub fn collect(&self, connection: &mut ServerConnection, waker: &Waker) -> bool {
+    pub fn collect(&self, connection: &mut ServerConnection, waker: &Waker, now: Instant) -> bool {
         let mut state = self.state();
         if state.connection.as_ref().is_none_or(|stored| !stored.will_wake(waker)) {
             state.connection = Some(waker.clone());
         }
         let wants_input = state.admission.wants_input();
+        connection.on_progress(state.admission.progress(), now);
         if state.answers.is_empty() {
             return wants_input;
         }

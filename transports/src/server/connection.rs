@@ -3,20 +3,30 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use avro_ipc::Peer;
 use avro_ipc::proto::memory::{Charge, Usage};
 use avro_ipc::proto::server::is_hang_up;
+use avro_ipc::proto::time::Recheck;
 use avro_ipc::server::{Acceptor, Dispatcher};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use crate::net::address::Wire;
 use crate::net::binding::{Binding, Opened};
 use crate::net::socket::Socket;
 use crate::stream::server::Driver;
 
-/// What zlib holds for the two directions of a compressed connection.
+/// What the layers of an idle connection hold: our own state, rustls, hyper, and zlib.
+const STREAM_STATE: usize = 4 * 1024;
+const TLS_STATE: usize = 12 * 1024;
+const HTTP_STATE: usize = 24 * 1024;
 const DEFLATE_STATE: usize = 420 * 1024;
+
+/// How long a stopping server waits for a TLS or SASL handshake to end.
+const OPENING_GRACE: Duration = Duration::from_millis(500);
 
 pub(super) struct Connection {
     pub(super) binding: Arc<Binding>,
@@ -26,10 +36,15 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    /// `place` is the connection's among `Limits::max_connections`.
-    pub(super) async fn serve(self, socket: Socket, place: OwnedSemaphorePermit) {
+    /// `place` is the connection's among `Limits::max_connections`, and `charge` its [`charge`](Self::charge).
+    pub(super) async fn serve(
+        self,
+        socket: Socket,
+        place: OwnedSemaphorePermit,
+        charge: io::Result<Charge>,
+    ) {
         let mut dispatcher = None;
-        if let Err(error) = self.converse(socket, &mut dispatcher).await
+        if let Err(error) = self.converse(socket, charge, &mut dispatcher).await
             && !is_hang_up(&error)
         {
             let (peer, error) = (self.peer.map(tracing::field::display), error.to_string());
@@ -46,17 +61,28 @@ impl Connection {
     async fn converse(
         &self,
         socket: Socket,
+        charge: io::Result<Charge>,
         dispatcher: &mut Option<Dispatcher>,
     ) -> io::Result<()> {
         let Self { binding, acceptor, stop, .. } = self;
-        let _charge = self.charge_for_compression()?;
-        let opening = Box::pin(stop.run_until_cancelled(binding.open(socket, acceptor.limits())));
+        let _charge = charge?;
+        let opening = Box::pin(async {
+            // An HTTP client sends its call right behind the TLS handshake, and could not repeat it.
+            let given_up = async {
+                stop.cancelled().await;
+                sleep(OPENING_GRACE).await;
+            };
+            tokio::select! {
+                opened = binding.open(socket, acceptor.limits()) => Some(opened),
+                () = given_up => None,
+            }
+        });
         let Some(Opened { socket, traffic, certificates }) = opening.await.transpose()? else {
             return Ok(());
         };
         let peer = Peer::new(self.peer, certificates);
         #[cfg(feature = "http")]
-        if binding.address.wire == crate::net::address::Wire::Http {
+        if binding.address.wire == Wire::Http {
             let calls = acceptor.accept_stateless();
             *dispatcher = Some(calls.dispatcher().clone());
             return Box::pin(crate::http::serve(socket, peer, calls, acceptor.limits(), stop))
@@ -71,15 +97,32 @@ impl Connection {
         Box::pin(driver.close(|| binding.notice())).await
     }
 
-    fn charge_for_compression(&self) -> io::Result<Option<Charge>> {
-        let budget = self.acceptor.budget();
-        if self.binding.address.deflate.is_none() {
-            return Ok(None);
-        }
+    /// Charges what the connection holds however idle it is.
+    pub(super) fn charge(&self) -> io::Result<Charge> {
+        let (budget, address) = (self.acceptor.budget(), &self.binding.address);
         // Asking for more than is taken leaves room for the protocols of other clients.
-        if !budget.has_room_to_keep(4 * DEFLATE_STATE) {
+        if address.deflate.is_some() && !budget.has_room_to_keep(4 * DEFLATE_STATE) {
             return Err(io::Error::other(budget.exhausted("another compressed connection")));
         }
-        Ok(Some(budget.account().charge_for(Usage::Connections, DEFLATE_STATE)))
+        let parts = [
+            (true, STREAM_STATE),
+            (address.tls, TLS_STATE),
+            (address.wire == Wire::Http, HTTP_STATE),
+            (address.deflate.is_some(), DEFLATE_STATE),
+        ];
+        let size = parts.into_iter().filter_map(|(applies, size)| applies.then_some(size)).sum();
+        Ok(budget.account().charge_for(Usage::Connections, size))
     }
+}
+
+/// Waits until the server may take another connection, and gives its place.
+pub(super) async fn room_for_one(
+    acceptor: &Acceptor,
+    places: &Arc<Semaphore>,
+) -> Option<OwnedSemaphorePermit> {
+    let (place, mut recheck) = (places.clone().acquire_owned().await.ok()?, Recheck::default());
+    while !acceptor.budget().has_room_to_keep(4 * HTTP_STATE) {
+        sleep(recheck.next_pause()).await;
+    }
+    Some(place)
 }

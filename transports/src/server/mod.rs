@@ -9,14 +9,15 @@ use std::{fmt, io};
 
 use avro_ipc::server::Acceptor;
 use avro_ipc::{Error, ErrorKind, Responder};
-use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, SelectAll};
+use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::task::coop::unconstrained;
 use tokio_util::sync::CancellationToken;
 
 pub use self::builder::ServerBuilder;
-use self::connection::Connection;
+use self::connection::{Connection, room_for_one};
 use crate::net::binding::Binding;
 use crate::net::listener::{self, Accepted, Incoming};
 
@@ -99,21 +100,32 @@ impl Server {
         let mut connections = JoinSet::new();
         let mut incoming = merge(self.listeners);
         let mut shutdown = std::pin::pin!(shutdown);
+        let start = |binding, (socket, peer), place| {
+            let connection =
+                Connection { binding, acceptor: acceptor.clone(), peer, stop: stop.child_token() };
+            let charge = connection.charge();
+            connection.serve(socket, place, charge)
+        };
         while !incoming.is_empty() || !connections.is_empty() {
             let is_listening = !incoming.is_empty();
-            let accept = async { (places.clone().acquire_owned().await, incoming.next().await) };
+            let accept =
+                async { room_for_one(&acceptor, &places).await.zip(incoming.next().await) };
             tokio::select! {
                 () = &mut shutdown => break,
                 _ = connections.join_next(), if !connections.is_empty() => {}
                 accepted = accept, if is_listening => match accepted {
-                    (Ok(place), Some((binding, Ok((socket, peer))))) => {
-                        let (acceptor, stop) = (acceptor.clone(), stop.child_token());
-                        connections.spawn(Connection { binding, acceptor, peer, stop }.serve(socket, place));
-                    }
-                    (_, Some((_, Err(error)))) => pause_after(&error).await,
-                    _ => {}
+                    Some((place, (binding, Ok(socket)))) => drop(connections.spawn(start(binding, socket, place))),
+                    Some((_, (_, Err(error)))) => pause_after(&error).await,
+                    None => {}
                 },
             }
+        }
+        // The kernel has already let these clients in, and they may have sent their calls.
+        tokio::task::yield_now().await;
+        while let Ok(place) = places.clone().try_acquire_owned()
+            && let Some(Some((binding, Ok(socket)))) = unconstrained(incoming.next()).now_or_never()
+        {
+            connections.spawn(start(binding, socket, place));
         }
         drop(incoming);
         stop.cancel();

@@ -84,7 +84,8 @@ impl Driver {
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Turn> {
         for _ in 0..READS_PER_POLL {
-            let wants_input = self.dispatcher.collect(&mut self.connection, cx.waker());
+            let now = Instant::now();
+            let wants_input = self.dispatcher.collect(&mut self.connection, cx.waker(), now);
             // A woken task runs next, which would mean one write for each answer. Going to the back
             // of the queue once lets the handlers that are ready add theirs.
             if self.connection.batch_may_grow() && !std::mem::replace(&mut self.has_yielded, true) {
@@ -92,7 +93,6 @@ impl Driver {
                 return Poll::Pending;
             }
             self.has_yielded = false;
-            let now = Instant::now();
             self.send(cx, now);
             if self.read(cx, wants_input, now).is_ready() {
                 continue;

@@ -240,3 +240,16 @@ fn a_client_that_is_dropped_for_not_reading_still_has_its_one_ways_run() {
         assert_eq!(piped.journal.finished(), [0, 1, 2]);
     });
 }
+
+#[test]
+fn close_waits_for_as_long_as_the_server_is_working_through_the_one_ways() {
+    simulate(stateful, async |url| {
+        let piped = Piped::start(url, Limits { max_in_flight: 1, ..Limits::default() });
+        let lab = piped.client(Limits::default()).await;
+        for id in 0..20 {
+            lab.note(id, 10_000).await.unwrap();
+        }
+        lab.close().await.unwrap();
+        assert_eq!(piped.journal.started(), Vec::from_iter(0..20));
+    });
+}

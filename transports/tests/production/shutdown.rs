@@ -10,6 +10,9 @@ use crate::harness::load::{audit, drive};
 use crate::harness::pipes::Piped;
 use crate::harness::spot::Spot;
 use crate::harness::{SECOND, assert_maybe_sent, every, settle, simulate, sorted, stateful};
+use crate::support::bare::BarePeer;
+use crate::support::lab::LabClient;
+use crate::support::raw::{own_handshake, request};
 use crate::support::rig::{Rig, has_tls};
 use crate::support::{assert_mentions, eventually, failure};
 
@@ -162,4 +165,19 @@ fn does_not_wait_for_silent_peers_or_unfinished_handshakes() {
         piped.stop().await.unwrap();
         assert!(start.elapsed() < 3 * SECOND, "it took {:?}", start.elapsed());
     });
+}
+
+#[test]
+fn serves_a_connection_that_was_made_and_not_yet_accepted() {
+    simulate(
+        |url| url.starts_with("http:"),
+        async |url| {
+            let mut piped = Piped::start(url, Limits::default());
+            let mut peer = BarePeer::client(piped.network.open_directly(), url).await;
+            let work = request("work", |out| out.raw(&[2, 0]));
+            peer.send(&[own_handshake(&LabClient::protocol()), work].concat()).await;
+            piped.stop().await.unwrap();
+            assert!(peer.receive().await.is_some() && piped.journal.finished() == [1]);
+        },
+    );
 }

@@ -112,7 +112,7 @@ async fn a_slow_reader_is_served_and_one_that_stops_is_dropped() {
         let limits = Limits { stall_timeout: 2 * SECOND, max_connections: 1, ..Limits::default() };
         let rig = Rig::with_limits(url, limits).await;
         let mut peer = BarePeer::connect(&rig.url).await.greet(&LabClient::protocol()).await;
-        peer.send(&request("fill", |out| out.int(20 * MIB as i32))).await;
+        peer.send(&request("fill", |out| out.int(60 * MIB as i32))).await;
         // Six times the least that is allowed.
         for _ in 0..50 {
             peer.stream.read_exact(&mut [0; 20_000]).await.unwrap();

@@ -13,7 +13,7 @@ use super::{Remote, write_ping};
 use crate::codec::Mark;
 use crate::proto::framing::{Batch, Format, Frame, Matching, Outbox};
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::reserved::GO_AWAY;
+use crate::proto::reserved::{GO_AWAY, WORKING};
 use crate::proto::time::{StallTimer, earliest, instant_after, timed_out};
 use crate::{Error, ErrorKind, Limits, Request};
 
@@ -455,8 +455,10 @@ impl ClientConnection {
     /// Hands a message to the call that it answers, if any.
     #[inline]
     pub fn on_frame(&mut self, frame: Frame) {
-        if frame.bytes == GO_AWAY {
-            return self.retire();
+        match &frame.bytes[..] {
+            GO_AWAY => return self.retire(),
+            WORKING => return,
+            _ => {}
         }
         let ticket = match self.format.matching {
             Matching::BySerial => frame.serial,

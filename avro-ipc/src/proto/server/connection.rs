@@ -12,6 +12,7 @@ use super::{Accepted, Answer, Backlog, Body, Session, Work};
 use crate::proto::framing::{Deframer, Format, Frame, Outbox};
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::Account;
+use crate::proto::reserved::{GO_AWAY, WORKING};
 use crate::proto::time::{Recheck, StallTimer, earliest, instant_after};
 use crate::{Limits, Peer};
 
@@ -57,6 +58,8 @@ pub struct ServerConnection {
     drain: Option<Box<Drain>>,
     /// Pings that wait their turn.
     pings: usize,
+    /// The calls that had started when the client last heard of it, and when to tell it next.
+    reported: (u64, Instant),
     /// Why a one-way call was not run, to be told in the answers to pings.
     refusal: Option<Box<str>>,
     failure: Option<io::Error>,
@@ -96,6 +99,7 @@ impl ServerConnection {
             recheck: Recheck::default(),
             drain: None,
             pings: 0,
+            reported: (0, now),
             refusal: None,
             failure: None,
             session: Session::new(server, peer, account.clone()),
@@ -209,6 +213,20 @@ impl ServerConnection {
         self.replies.push(token, answer, self.session.limits());
     }
 
+    /// Notes how many calls have `started` in all. A client whose ping waits behind them is told
+    /// that they move, so that its `close` does not give up.
+    #[inline]
+    pub fn on_progress(&mut self, started: u64, now: Instant) {
+        if self.pings == 0 {
+            self.reported = (started, now + PROBE_INTERVAL);
+        } else if now >= self.reported.1 {
+            if started != self.reported.0 && self.session.takes_notices() {
+                self.replies.notify(WORKING);
+            }
+            self.reported = (started, now + PROBE_INTERVAL);
+        }
+    }
+
     /// The answers that have not gone out.
     #[inline]
     pub fn backlog(&self) -> Backlog {
@@ -255,7 +273,7 @@ impl ServerConnection {
             self.drain = Some(Box::new(Drain::new(now, self.limits().drain_timeout)));
             self.look_at = Some(now);
             if self.session.takes_notices() {
-                self.replies.go_away();
+                self.replies.notify(GO_AWAY);
             }
         }
     }
@@ -282,7 +300,8 @@ impl ServerConnection {
         } else {
             self.look_at = None;
         }
-        earliest([self.stall.deadline(), first_message_by, self.look_at])
+        let report_at = (self.pings > 0).then_some(self.reported.1);
+        earliest([self.stall.deadline(), first_message_by, self.look_at, report_at])
     }
 
     /// A handler that is stuck must not keep the socket of a client that has gone.

@@ -7,7 +7,6 @@ use super::{Answer, Backlog, Token};
 use crate::Limits;
 use crate::proto::framing::{Batch, Format, Matching, Outbox};
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::reserved::GO_AWAY;
 
 #[derive(Debug)]
 pub(super) struct Replies {
@@ -105,9 +104,10 @@ impl Replies {
         self.format.framing.frame(self.batch.encoder(), serial, |out| answer.write(out, limits));
     }
 
-    pub(super) fn go_away(&mut self) {
+    /// Adds a message that answers no call.
+    pub(super) fn notify(&mut self, notice: &[u8]) {
         if !self.is_closed {
-            self.format.framing.frame(self.batch.encoder(), 0, |out| out.raw(GO_AWAY));
+            self.format.framing.frame(self.batch.encoder(), 0, |out| out.raw(notice));
         }
     }
 

@@ -26,6 +26,8 @@ use crate::net::monitor::Traffic;
 /// crosses the server's close may have run, and so cannot be sent again.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const DIALS_AT_ONCE: usize = 8;
+/// Each call in flight has one, which by default could grow to 400 kB. It also bounds a response's head.
+const HTTP1_BUFFER: usize = 64 * 1024;
 
 pub(super) type Outgoing = Request<Chunks>;
 
@@ -208,7 +210,8 @@ impl Pool {
     async fn open(&self, Dialed { socket, traffic, http2 }: Dialed) -> hyper::Result<Sender> {
         let socket = TokioIo::new(socket);
         if !http2 {
-            let (sender, connection) = http1::handshake(socket).await?;
+            let (sender, connection) =
+                http1::Builder::new().max_buf_size(HTTP1_BUFFER).handshake(socket).await?;
             tokio::spawn(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }

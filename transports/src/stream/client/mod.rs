@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use avro_ipc::client::{CloseFuture, closed};
 use avro_ipc::codec::Encoder;
 use avro_ipc::proto::client::Remote;
-use avro_ipc::proto::framing::{Deframer, Outbox, READ_SIZE};
+use avro_ipc::proto::framing::{Deframer, Frame, Outbox, READ_SIZE};
 use avro_ipc::proto::handshake::ClientHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::proto::time::timed_out;
@@ -157,7 +157,8 @@ impl StreamTransceiver {
         let (format, account) = (address.wire.format(), self.budget.account());
         let mut deframer =
             Deframer::new(format.framing, limits, account.clone()).checking_protocol();
-        let handshake = self.shake_hands(&mut dialed.socket, &mut deframer, protocol);
+        let mut frames = Vec::new();
+        let handshake = self.shake_hands(&mut dialed.socket, &mut deframer, &mut frames, protocol);
         let remote =
             within(limits.handshake_timeout, "handshake_timeout", "the Avro handshake", handshake)
                 .await
@@ -166,6 +167,8 @@ impl StreamTransceiver {
                 .inspect_err(|_| backoff.fail())?;
         backoff.succeed();
         let connection = Connection::new(remote, format, *limits, &account);
+        // A server that is stopping sends its go-away right behind the answer.
+        frames.into_iter().for_each(|frame| connection.state().core.on_frame(frame));
         let driver = Driver::new(connection.clone(), dialed, deframer, limits);
         tokio::spawn(driver.run(address.to_string()));
         Ok(connection)
@@ -177,6 +180,7 @@ impl StreamTransceiver {
         &self,
         socket: &mut Socket,
         deframer: &mut Deframer,
+        frames: &mut Vec<Frame>,
         protocol: &Protocol,
     ) -> io::Result<Result<Remote, Error>> {
         let mut attempt = self.handshake.attempt(protocol);
@@ -188,7 +192,7 @@ impl StreamTransceiver {
                 .format()
                 .framing
                 .frame(&mut ping, 0, |out| attempt.write_ping(out));
-            let answer = round_trip(socket, deframer, ping.into()).await?;
+            let answer = round_trip(socket, deframer, frames, ping.into()).await?;
             if let Some(settled) = answer.and_then(|answer| attempt.read(&answer)).transpose() {
                 return Ok(settled.map(|(remote, _)| remote));
             }
@@ -246,24 +250,24 @@ impl Drop for StreamTransceiver {
     }
 }
 
+/// Gives the answer to `message`, and leaves any frames that came with it in `frames`.
 async fn round_trip(
     socket: &mut Socket,
     deframer: &mut Deframer,
+    frames: &mut Vec<Frame>,
     mut message: Outbox,
 ) -> io::Result<Result<Bytes, Error>> {
     // If the server has closed, what it said first explains more than the failed write.
     let sent = poll_fn(|cx| poll_send(cx, socket, &mut message)).await;
-    let mut answer = None;
-    loop {
+    while frames.is_empty() {
         let Some(bytes) = poll_fn(|cx| poll_read(cx, socket, deframer, READ_SIZE)).await? else {
             return Err(sent.err().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()));
         };
-        let fed = deframer.feed(&bytes, |frame| answer = answer.take().or(Some(frame)));
-        match answer {
-            Some(frame) => return Ok(frame.refusal.map_or(Ok(frame.bytes), Err)),
-            None => fed?,
-        }
+        let fed = deframer.feed(&bytes, |frame| frames.push(frame));
+        fed.or_else(|error| if frames.is_empty() { Err(error) } else { Ok(()) })?;
     }
+    let answer = frames.remove(0);
+    Ok(answer.refusal.map_or(Ok(answer.bytes), Err))
 }
 
 fn was_closed(error: &Error) -> bool {
