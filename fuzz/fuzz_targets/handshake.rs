@@ -25,7 +25,8 @@ impl Transceiver for Replay {
     fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
         Box::pin(async move {
             let limits = Limits::default();
-            let handshake = ClientHandshake::new(limits, Metadata::new(), &MemoryBudget::new(&limits));
+            let handshake =
+                ClientHandshake::new(limits, Metadata::new(), &MemoryBudget::new(&limits));
             let mut attempt = handshake.attempt(request.protocol());
             for _ in 0..2 {
                 attempt.write_call(&request, tokio::time::Instant::now(), &mut Encoder::new())?;
