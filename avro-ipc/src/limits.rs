@@ -51,7 +51,7 @@ pub struct Limits {
     pub drain_timeout: Duration,
     /// How long a busy connection watches for its next message before it lets the thread sleep.
     /// It stops watching while messages come further apart than this, and only watches on a runtime
-    /// with one worker. HTTP ignores it. Default zero, which turns it off.
+    /// with one worker. HTTP cannot use it. Default zero, which turns it off.
     pub busy_poll: Duration,
 }
 

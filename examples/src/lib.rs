@@ -14,6 +14,8 @@ mod manual {
     struct Dynamic;
     #[doc = include_str!("../../docs/evolution.md")]
     struct Evolution;
+    #[doc = include_str!("../../docs/extending.md")]
+    struct Extending;
     #[doc = include_str!("../../docs/files-and-registry.md")]
     struct FilesAndRegistry;
     #[doc = include_str!("../../docs/getting-started.md")]

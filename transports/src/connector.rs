@@ -12,11 +12,13 @@ use futures_util::{FutureExt, TryFutureExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::Endpoints;
-use crate::balance::Balancer;
-use crate::net::address::Address;
+use crate::balance::{Balancer, Endpoint};
+use crate::net::address::{Address, Place, Wire};
 use crate::net::dialer::{Dialer, Resolver, Route};
 use crate::net::socket::Socket;
-use crate::settings::{check_limits, invalid};
+use crate::net::stack::{Role, Stack};
+use crate::net::tcp::SocketOptions;
+use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable, invalid};
 use crate::stream::client::StreamTransceiver;
 
 /// Connects to the server at `url` with the default settings; see [`Connector::connect`].
@@ -31,31 +33,19 @@ pub async fn connect(url: impl AsRef<str>) -> Result<Channel, Error> {
 ///
 /// Every channel reconnects by itself, with jittered backoff, and handshakes anew. It sends a call
 /// again only if that call was never sent or is idempotent.
-#[derive(Clone)]
+///
+/// The order of the settings does not matter. One that the URL's transport cannot use is an error.
+#[derive(Clone, Default)]
 pub struct Connector {
     pub(crate) limits: Limits,
-    pub(crate) resolver: Resolver,
+    timeout: Option<Duration>,
+    resolver: Option<Resolver>,
+    socket_options: SocketOptions,
     handshake_metadata: Metadata,
     #[cfg(feature = "tls")]
     tls: Option<crate::ClientTls>,
     #[cfg(feature = "http")]
     headers: http::HeaderMap,
-}
-
-impl Default for Connector {
-    fn default() -> Self {
-        Self {
-            limits: Limits::default(),
-            resolver: Arc::new(|host, port| {
-                tokio::net::lookup_host((host, port)).map_ok(Vec::from_iter).boxed()
-            }),
-            handshake_metadata: Metadata::new(),
-            #[cfg(feature = "tls")]
-            tls: None,
-            #[cfg(feature = "http")]
-            headers: http::HeaderMap::new(),
-        }
-    }
 }
 
 impl Connector {
@@ -64,17 +54,18 @@ impl Connector {
         Self::default()
     }
 
-    /// Replaces all the limits, the [`timeout`](Self::timeout) among them.
+    /// Replaces the limits. A [`timeout`](Self::timeout) takes the place of their `call_timeout`.
     #[must_use]
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
+        self.limits =
+            Limits { call_timeout: self.timeout.unwrap_or(limits.call_timeout), ..limits };
         self
     }
 
     /// Sets the timeout of calls that have none of their own. It covers connecting and the handshake.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.limits.call_timeout = timeout;
+        (self.timeout, self.limits.call_timeout) = (Some(timeout), timeout);
         self
     }
 
@@ -111,7 +102,18 @@ impl Connector {
     where
         F: Future<Output = io::Result<Vec<SocketAddr>>> + Send + 'static,
     {
-        self.resolver = Arc::new(move |host, port| resolve(host, port).boxed());
+        self.resolver = Some(Arc::new(move |host, port| resolve(host, port).boxed()));
+        self
+    }
+
+    /// Calls `configure` on each TCP socket before it connects, after `TCP_NODELAY` and keep-alive
+    /// have been set. If it fails, so does the attempt to connect.
+    #[must_use]
+    pub fn socket_options(
+        mut self,
+        configure: impl Fn(&socket2::Socket) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.socket_options = SocketOptions(Some(Arc::new(configure)));
         self
     }
 
@@ -162,6 +164,23 @@ impl Connector {
         Ok(self.balance_changing(urls)?.0)
     }
 
+    /// Like [`balance`](Self::balance), over transports of your own.
+    ///
+    /// # Errors
+    /// Fails if a limit is not valid.
+    pub fn balance_transceivers(
+        &self,
+        transceivers: impl IntoIterator<Item = Arc<dyn Transceiver>>,
+    ) -> Result<Channel, Error> {
+        check_limits(&self.limits)?;
+        let balancer = Balancer::new(None, self.limits);
+        let named = transceivers.into_iter().enumerate();
+        balancer.replace(
+            named.map(|(at, it)| Endpoint::new(format!("transceiver {at}"), it)).collect(),
+        );
+        Ok(Channel::new(balancer, self.limits))
+    }
+
     /// Like [`balance`](Self::balance), with a handle that changes the set. While the set is
     /// empty, calls fail.
     ///
@@ -209,8 +228,16 @@ impl Connector {
         Channel::new(Balancer::new(Some(only.into_transceiver()), self.limits), self.limits)
     }
 
+    pub(crate) fn resolver_or_default(&self) -> Resolver {
+        self.resolver.clone().unwrap_or_else(|| {
+            Arc::new(|host, port| {
+                tokio::net::lookup_host((host, port)).map_ok(Vec::from_iter).boxed()
+            })
+        })
+    }
+
     pub(crate) fn named_route(&self) -> Route {
-        Route::Named(self.resolver.clone())
+        Route::Named(self.resolver_or_default())
     }
 
     pub(crate) fn transport(
@@ -219,35 +246,46 @@ impl Connector {
         route: Route,
         budget: &Arc<MemoryBudget>,
     ) -> Result<Transport, Error> {
-        check_limits(&self.limits)?;
-        let dialer = Dialer {
+        self.check(&address, &route)?;
+        let stack = Stack {
             #[cfg(feature = "tls")]
-            tls: self.initiator(&address)?,
+            tls: match &address.place {
+                Place::Tcp { host, .. } if address.tls => {
+                    let initiator =
+                        self.tls.clone().unwrap_or_default().initiator(host, address.wire)?;
+                    Some(crate::net::tls::Tls::Client(initiator))
+                }
+                _ => None,
+            },
             address,
-            route,
-            limits: self.limits,
-            backoff: Default::default(),
+            role: Role::Client,
         };
-        let handshake = ClientHandshake::new(self.limits, self.handshake_metadata.clone(), budget);
+        let (options, limits) = (self.socket_options.clone(), self.limits);
+        let dialer = Dialer { stack, route, options, limits, backoff: Default::default() };
+        let handshake = ClientHandshake::new(limits, self.handshake_metadata.clone(), budget);
         #[cfg(feature = "http")]
-        if dialer.address.wire == crate::net::address::Wire::Http {
+        if dialer.address().wire == Wire::Http {
             let http = crate::http::HttpTransceiver::new(dialer, handshake, budget, &self.headers);
             return http.map(Transport::Http);
         }
         Ok(Transport::Stream(StreamTransceiver::new(dialer, handshake, budget.clone())))
     }
 
-    #[cfg(feature = "tls")]
-    fn initiator(&self, address: &Address) -> Result<Option<crate::net::tls::Initiator>, Error> {
-        match (&address.place, &self.tls) {
-            (crate::net::address::Place::Tcp { host, .. }, tls) if address.tls => {
-                tls.clone().unwrap_or_default().initiator(host, address.wire).map(Some)
-            }
-            (_, None) => Ok(None),
-            _ => Err(invalid(format!(
-                "TLS is set up, but {address} has none; use netty+tls:// or https://"
-            ))),
-        }
+    fn check(&self, address: &Address, route: &Route) -> Result<(), Error> {
+        check_limits(&self.limits)?;
+        let is_http = address.wire == Wire::Http;
+        let is_tcp =
+            matches!(address.place, Place::Tcp { .. }) && !matches!(route, Route::Custom(_));
+        let requirements = [
+            #[cfg(feature = "tls")]
+            ("TLS", self.tls.is_some(), address.tls, crate::settings::NEEDS_TLS),
+            #[cfg(feature = "http")]
+            ("an HTTP header", !self.headers.is_empty(), is_http, "http:// or https://"),
+            ("Limits::busy_poll", !self.limits.busy_poll.is_zero(), !is_http, NEEDS_STREAM),
+            ("a resolver", self.resolver.is_some(), is_tcp, NEEDS_TCP),
+            ("a socket option", self.socket_options.0.is_some(), is_tcp, NEEDS_TCP),
+        ];
+        check_usable(requirements, address)
     }
 }
 

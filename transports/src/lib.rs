@@ -26,6 +26,7 @@ mod stream;
 
 #[cfg(feature = "tls")]
 pub use rustls;
+pub use socket2;
 
 pub use crate::balance::Endpoints;
 pub use crate::connector::{Connector, connect};

@@ -25,3 +25,24 @@ pub(crate) fn check_limits(limits: &Limits) -> Result<(), Error> {
 pub(crate) fn invalid(text: impl Into<String>) -> Error {
     Error::new(ErrorKind::Invalid, text).unsent()
 }
+
+/// A setting that only some transports can use: its name, whether it is set, whether it can be used,
+/// and what it needs.
+pub(crate) type Requirement = (&'static str, bool, bool, &'static str);
+
+/// A setting that would be ignored is a mistake, and may be a dangerous one.
+pub(crate) fn check_usable(
+    requirements: impl IntoIterator<Item = Requirement>,
+    target: impl std::fmt::Display,
+) -> Result<(), Error> {
+    match requirements.into_iter().find(|&(_, is_set, is_usable, _)| is_set && !is_usable) {
+        Some((name, .., needs)) => {
+            Err(invalid(format!("{name} is set up, but {target} cannot use it; it needs {needs}")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) const NEEDS_TLS: &str = "netty+tls:// or https://";
+pub(crate) const NEEDS_STREAM: &str = "another transport than HTTP";
+pub(crate) const NEEDS_TCP: &str = "TCP sockets that this library opens";

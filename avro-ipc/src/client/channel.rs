@@ -11,7 +11,8 @@ use tokio::time::{Instant, timeout_at};
 use tower::Service;
 
 use super::in_memory::InMemory;
-use crate::layer::{Next, RpcLayer};
+use super::over_service::OverService;
+use crate::layer::{Next, RpcLayer, RpcService};
 use crate::proto::time::{earliest, instant_after, timed_out};
 use crate::span::{self, Side};
 use crate::{
@@ -37,6 +38,11 @@ impl Channel {
     /// A channel that sends its calls by `transceiver`, within `limits`.
     pub fn new(transceiver: Arc<dyn Transceiver>, limits: Limits) -> Self {
         Self(Arc::new(Settings { transceiver, layers: None, limits, metadata: Metadata::new() }))
+    }
+
+    /// A channel that hands its calls to a tower service, such as a mock or a balancer of your own.
+    pub fn from_service(service: impl RpcService) -> Self {
+        Self::new(Arc::new(OverService::new(service.into_next())), Limits::default())
     }
 
     /// A channel straight to `server`, for tests. Calls are encoded, handshaken and resolved as

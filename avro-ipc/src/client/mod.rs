@@ -3,6 +3,7 @@
 mod call;
 mod channel;
 mod in_memory;
+mod over_service;
 mod requestor;
 mod transceiver;
 

@@ -63,7 +63,6 @@ impl Requestor {
     ///
     /// `encode` runs at once and writes the parameters in order. `read` decodes the reply,
     /// usually with [`Reply::read`].
-    #[doc(hidden)]
     #[inline]
     pub fn call<T, E>(
         &self,

@@ -4,7 +4,7 @@ use super::misfit::suggest;
 use super::{Record, Value};
 use crate::quote::quote;
 use crate::schema::{Message, Protocol};
-use crate::{Call, CallError, Channel, DataError, Error, ErrorKind, Reply, Requestor};
+use crate::{Call, Channel, Error, ErrorKind, Reply, Requestor};
 
 /// Calls any message by name, with [`Value`]s. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ impl DynamicClient {
     pub fn call(&self, message: &str, parameters: &Value) -> Call<Value, Record> {
         match locate(self.protocol(), message) {
             Ok((index, message)) => {
-                self.0.call(index, |out| parameters.write(out, message.request()), read_reply)
+                self.0.call(index, |out| parameters.write(out, message.request()), Reply::response)
             }
             Err(error) => Call::failed(error),
         }
@@ -78,15 +78,4 @@ fn locate<'p>(protocol: &'p Protocol, name: &str) -> Result<(usize, &'p Message)
         Error::new(ErrorKind::Invalid, text)
     })?;
     Ok((index, &protocol.messages()[index]))
-}
-
-fn read_reply(reply: &Reply) -> Result<Value, CallError<Record>> {
-    let message = reply.message();
-    reply.read(
-        |input, plan| Value::read(input, message.response(), plan),
-        |input, plan| match Value::read(input, message.errors(), plan)? {
-            Value::Record(error) => Ok(error),
-            _ => Err(DataError::malformed("a declared error is not a record")),
-        },
-    )
 }

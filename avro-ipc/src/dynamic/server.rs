@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Record, Value};
 use crate::schema::{Message, Protocol};
-use crate::{Context, DataError, Error, Reply, Request, Responder, SystemError};
+use crate::{Context, Request, Responder, SystemError};
 
 /// Answers every message of a protocol with one async closure. Serve it as you would a generated
 /// server.
@@ -21,16 +21,16 @@ impl DynamicServer {
         H: Fn(Invocation) -> F + Send + Sync + 'static,
         F: Future<Output = Result<Value, HandlerError>> + Send + 'static,
     {
-        let shared = Arc::new((protocol.clone(), handler));
+        let handler = Arc::new(handler);
         Self(Responder::new(protocol, move |mut request| {
-            let shared = shared.clone();
+            let handler = handler.clone();
             Box::pin(async move {
-                let (own, handler) = &*shared;
-                let schema = own.messages()[request.message_index()].request();
-                let parameters =
-                    request.read(|input, plan| Value::read(input, schema, plan)).await?;
-                let outcome = handler(Invocation { request: request.clone(), parameters }).await;
-                answer(request, outcome)
+                let parameters = request.parameters().await?;
+                match handler(Invocation { request: request.clone(), parameters }).await {
+                    Ok(response) => request.respond(&response),
+                    Err(HandlerError::Declared(error)) => request.raise(&error),
+                    Err(HandlerError::System(error)) => request.fail(error),
+                }
             })
         }))
     }
@@ -44,23 +44,6 @@ impl DynamicServer {
 impl From<DynamicServer> for Responder {
     fn from(server: DynamicServer) -> Self {
         server.0
-    }
-}
-
-fn answer(request: Request, outcome: Result<Value, HandlerError>) -> Result<Reply, Error> {
-    match outcome {
-        Ok(response) => {
-            let schema = request.message().response().clone();
-            request.reply(|out| response.write(out, &schema))
-        }
-        Err(HandlerError::Declared(error)) => {
-            let schema = request.message().errors().clone();
-            request.throw(|out| match error.fit(&schema)? {
-                declared @ Value::Record(_) => declared.write(out, &schema),
-                _ => Err(DataError::invalid("a declared error must be a record")),
-            })
-        }
-        Err(HandlerError::System(error)) => request.fail(error),
     }
 }
 
@@ -96,6 +79,7 @@ impl Invocation {
 /// How the handler of a [`DynamicServer`] fails. `?` turns any error into a system error, which is
 /// logged and reaches the client as a fixed text.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum HandlerError {
     /// An error that the message declares, as a value of its union of errors.
     Declared(Value),

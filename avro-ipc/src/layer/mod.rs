@@ -62,7 +62,7 @@ impl fmt::Debug for Next {
 /// shared between clones. Put tower's `BufferLayer` outside a layer whose service cannot be
 /// cloned, such as `RateLimitLayer`.
 pub trait RpcService {
-    #[doc(hidden)]
+    /// Hides the service's type, so that nothing above it has to be generic.
     fn into_next(self) -> Next;
 }
 
@@ -87,7 +87,7 @@ where
 /// A tower layer that fits a [`Channel`](crate::Channel) or a [`Responder`](crate::Responder):
 /// any whose service is an [`RpcService`].
 pub trait RpcLayer {
-    #[doc(hidden)]
+    /// Puts the layer around `inner`.
     fn wrap(self, inner: Next) -> Next;
 }
 

@@ -184,8 +184,7 @@ impl Error {
     }
 
     /// The error underneath, for downcasting: an `io::Error`, a [`DataError`], a layer's own.
-    ///
-    /// It is not the `source`, because `Display` already shows it.
+    /// It is also the `source`.
     pub fn cause(&self) -> Option<&(dyn StdError + Send + Sync + 'static)> {
         match &*self.detail {
             Detail::Caused { cause, .. } => Some(&**cause),
@@ -221,7 +220,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl StdError for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.cause().map(|cause| cause as _)
+    }
+}
 
 impl From<DataError> for Error {
     fn from(error: DataError) -> Self {
@@ -232,10 +235,13 @@ impl From<DataError> for Error {
 /// Shows an error followed by its sources.
 pub(crate) struct Chain<'a>(pub(crate) &'a (dyn StdError + 'static));
 
-impl fmt::Display for Chain<'_> {
+impl<'a> fmt::Display for Chain<'a> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.0)?;
-        std::iter::successors(self.0.source(), |&error| error.source())
+        // An error of ours shows its own sources.
+        let below =
+            |error: &'a (dyn StdError + 'static)| error.source().filter(|_| !error.is::<Error>());
+        std::iter::successors(below(self.0), |&error| below(error))
             .try_for_each(|source| write!(f, ": {source}"))
     }
 }

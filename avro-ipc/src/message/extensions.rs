@@ -1,35 +1,36 @@
 //! Typed values that layers attach to a call.
 
-use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 
 /// Typed values that layers attach to a call, one of each type. They never leave the process.
-#[derive(Clone, Default)]
-pub struct Extensions(Option<Arc<Entry>>);
+///
+/// It is an [`http::Extensions`], from which it converts, that also takes values which are not `Clone`.
+#[derive(Clone, Debug, Default)]
+pub struct Extensions(http::Extensions);
 
-/// A list, newest first: there are few, and a call without any pays one word.
-struct Entry {
-    value: Box<dyn Any + Send + Sync>,
-    older: Extensions,
+/// Lets a request be cloned whatever its extensions hold.
+struct Shared<T>(Arc<T>);
+
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
 }
 
 impl Extensions {
     /// Attaches `value`, in place of any other of its type.
     pub fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        let older = std::mem::take(self);
-        self.0 = Some(Arc::new(Entry { value: Box::new(value), older }));
+        self.0.insert(Shared(Arc::new(value)));
     }
 
     /// The attached value of type `T`.
-    pub fn get<T: 'static>(&self) -> Option<&T> {
-        std::iter::successors(self.0.as_deref(), |entry| entry.older.0.as_deref())
-            .find_map(|entry| entry.value.downcast_ref())
+    pub fn get<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.0.get::<Shared<T>>().map(|shared| &*shared.0).or_else(|| self.0.get())
     }
 }
 
-impl fmt::Debug for Extensions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Extensions").finish_non_exhaustive()
+impl From<http::Extensions> for Extensions {
+    fn from(extensions: http::Extensions) -> Self {
+        Self(extensions)
     }
 }

@@ -3,6 +3,7 @@
 mod context;
 mod error;
 mod extensions;
+mod inspect;
 mod metadata;
 mod pairing;
 mod parameters;

@@ -57,7 +57,8 @@ impl Request {
         let (decoded, used) = (parameters(&mut input, plan), input.memory_used());
         match (decoded, meter.wanted.into_inner(), meter.charge.into_inner()) {
             (Ok(decoded), _, Ok(Some(mut charge))) => {
-                charge.set(used);
+                // A layer may have read the parameters too, and may still hold them.
+                charge.set(used + self.0.charge.as_ref().map_or(0, |earlier| earlier.size()));
                 self.parts_mut().charge = Some(Arc::new(charge));
                 Ok(Ok(decoded))
             }

@@ -18,6 +18,7 @@ pub type ReplyFuture = Pin<Box<dyn Future<Output = Result<Reply, Error>> + Send>
 
 /// What kind of answer a [`Reply`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Outcome {
     /// The message's response.
     Success,
@@ -91,7 +92,6 @@ impl Reply {
     ///
     /// # Errors
     /// Gives the declared error, or the system error, or says why the answer cannot be read.
-    #[doc(hidden)]
     #[inline]
     pub fn read<T, E>(
         &self,

@@ -91,7 +91,6 @@ impl Request {
     }
 
     /// The place of the message in this side's protocol.
-    #[doc(hidden)]
     #[inline]
     pub fn message_index(&self) -> usize {
         self.0.index
@@ -139,7 +138,6 @@ impl Request {
     ///
     /// # Errors
     /// Fails if `response` does.
-    #[doc(hidden)]
     #[inline]
     pub fn reply(
         self,
@@ -153,7 +151,6 @@ impl Request {
     ///
     /// # Errors
     /// Fails if `error` does.
-    #[doc(hidden)]
     pub fn throw(
         self,
         error: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
@@ -165,7 +162,6 @@ impl Request {
     ///
     /// # Errors
     /// Never: the `Result` is the one that a handler returns.
-    #[doc(hidden)]
     pub fn fail(self, error: SystemError) -> Result<Reply, Error> {
         let text = Error::from(error).text_for_peer(self.message());
         self.answer(Outcome::SystemError, |out| {

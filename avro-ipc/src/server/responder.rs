@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use avro_ipc_schema::Protocol;
 use tower::Service;
 
-use crate::layer::{Next, RpcLayer};
+use crate::layer::{Next, RpcLayer, RpcService};
 use crate::span::{self, Side};
 use crate::{Error, ErrorKind, Metadata, Reply, ReplyFuture, Request};
 
@@ -24,7 +24,6 @@ pub struct Responder {
 
 impl Responder {
     /// A responder that speaks `protocol` and hands each call to `dispatch`.
-    #[doc(hidden)]
     pub fn new(
         protocol: Protocol,
         dispatch: impl Fn(Request) -> ReplyFuture + Send + Sync + 'static,
@@ -35,6 +34,12 @@ impl Responder {
             handshake_metadata: Metadata::new(),
             is_sequential: false,
         }
+    }
+
+    /// A responder that speaks `protocol` and hands each call to a tower service.
+    pub fn from_service(protocol: Protocol, service: impl RpcService) -> Self {
+        let service = service.into_next();
+        Self::new(protocol, move |request| service.run(request))
     }
 
     /// The protocol that this side speaks.

@@ -20,11 +20,12 @@ use crate::{Metadata, Peer};
 pub struct StatelessConnection {
     dispatcher: Dispatcher,
     gone: Option<CancellationToken>,
+    has_handshakes: bool,
 }
 
 impl StatelessConnection {
     pub(super) fn new(dispatcher: Dispatcher) -> Self {
-        Self { dispatcher, gone: Some(CancellationToken::new()) }
+        Self { dispatcher, gone: Some(CancellationToken::new()), has_handshakes: true }
     }
 
     /// For a transport that cannot see its connections, and makes one of these for each message.
@@ -32,6 +33,14 @@ impl StatelessConnection {
     #[must_use]
     pub fn detached(mut self) -> Self {
         self.gone = None;
+        self
+    }
+
+    /// For a transport whose messages carry no handshake. Its clients are taken to speak the
+    /// server's own protocol.
+    #[must_use]
+    pub fn without_handshake(mut self) -> Self {
+        self.has_handshakes = false;
         self
     }
 
@@ -52,6 +61,9 @@ impl StatelessConnection {
         let handshake = self.dispatcher.acceptor().0.handshake.clone();
         let peer = peer.renewed(self.gone.clone());
         let mut session = Session::new(handshake, peer, self.account().clone());
+        if !self.has_handshakes {
+            session = session.without_handshake();
+        }
         let answer = match session.accept(message, Instant::now()) {
             Accepted::Call(job) => {
                 let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());

@@ -63,7 +63,7 @@ impl Endpoints {
         let Place::Tcp { host, port } = &address.place else {
             return Err(invalid(format!("{address} has no name to resolve")));
         };
-        let lookup = (self.connector.resolver)(host.clone(), *port);
+        let lookup = self.connector.resolver_or_default()(host.clone(), *port);
         let unresolved = |cause| {
             Error::caused_by(ErrorKind::Connection, format!("cannot resolve {host}"), cause)
                 .unsent()

@@ -22,7 +22,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn new(key: String, transceiver: Arc<dyn Transceiver>) -> Arc<Self> {
+    pub(crate) fn new(key: String, transceiver: Arc<dyn Transceiver>) -> Arc<Self> {
         let (load, is_probing) = Default::default();
         Arc::new(Self { key, transceiver, load, backoff: Backoff::default(), is_probing })
     }

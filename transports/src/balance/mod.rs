@@ -55,7 +55,7 @@ impl Balancer {
     }
 
     /// Calls in flight on an endpoint that is left out still finish.
-    fn replace(&self, endpoints: Vec<Arc<Endpoint>>) {
+    pub(crate) fn replace(&self, endpoints: Vec<Arc<Endpoint>>) {
         let mut members = lock(&self.members);
         let old = std::mem::replace(&mut members.endpoints, endpoints);
         // One lost connection is enough to report, and a server that was slow gets more time.

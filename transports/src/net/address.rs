@@ -7,6 +7,9 @@ use std::str::FromStr;
 use avro_ipc::Error;
 use avro_ipc::proto::framing::Format;
 
+use http::Uri;
+use http::uri::Authority;
+
 use crate::settings::invalid;
 
 const SCHEMES: [(&str, Wire, bool); 7] = [
@@ -84,19 +87,26 @@ fn shown(url: &str) -> String {
 }
 
 fn parse(url: &str) -> Result<Address, String> {
-    let known = url.split_once("://").and_then(|(scheme, rest)| {
-        Some((SCHEMES.into_iter().find(|(name, ..)| name.eq_ignore_ascii_case(scheme))?, rest))
-    });
-    let Some(((scheme, wire, tls), rest)) = known else {
+    let scheme = url.split_once("://").map_or("", |(scheme, _)| scheme);
+    let known = SCHEMES.into_iter().find(|(name, ..)| name.eq_ignore_ascii_case(scheme));
+    let Some((scheme, wire, tls)) = known else {
         let schemes = SCHEMES.map(|(name, ..)| format!("{name}://"));
         return Err(format!("it must start with one of {}", schemes.join(", ")));
     };
-    let ends: &[char] = if scheme == UNIX_SCHEME { &['?'] } else { &['/', '?'] };
-    let (place, suffix) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
-    let place = match scheme {
-        UNIX_SCHEME if place.is_empty() => return Err("it has no path".to_owned()),
-        UNIX_SCHEME => Place::Unix(place.into()),
-        _ => host_and_port(place, (wire == Wire::Http).then_some(if tls { 443 } else { 80 }))?,
+    let rest = &url[scheme.len() + "://".len()..];
+    // A file's path is no part of a URI: it has no host, and may have spaces.
+    let (place, suffix) = match scheme {
+        UNIX_SCHEME => match rest.split_at(rest.find('?').unwrap_or(rest.len())) {
+            ("", _) => return Err("it has no path".to_owned()),
+            (path, query) => (Place::Unix(path.into()), query),
+        },
+        _ => {
+            let uri: Uri =
+                url.parse().map_err(|cause| format!("{cause} (an IPv6 address needs brackets)"))?;
+            let authority = uri.authority().ok_or("it has no host")?;
+            let default_port = (wire == Wire::Http).then_some(if tls { 443 } else { 80 });
+            (host_and_port(authority, default_port)?, &rest[authority.as_str().len()..])
+        }
     };
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
     let features = [
@@ -110,22 +120,16 @@ fn parse(url: &str) -> Result<Address, String> {
     Ok(Address { scheme, wire, tls, deflate, place, suffix: suffix.to_owned() })
 }
 
-fn host_and_port(authority: &str, default_port: Option<u16>) -> Result<Place, String> {
-    let (host, port) = match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
-        Some((host, port)) => {
-            (host, port.parse().map_err(|_| "what follows the colon is not a port")?)
-        }
-        None => (authority, default_port.ok_or("it has no port")?),
+fn host_and_port(authority: &Authority, default_port: Option<u16>) -> Result<Place, String> {
+    let port = match authority.port_u16() {
+        Some(port) => port,
+        None if authority.as_str() == authority.host() => default_port.ok_or("it has no port")?,
+        None => return Err("what follows the colon is not a port".to_owned()),
     };
-    let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-        Some(ipv6) => ipv6,
-        None if host.contains(':') => return Err("an IPv6 address needs brackets".to_owned()),
-        None => host,
-    };
-    if host.is_empty() {
-        return Err("it has no host".to_owned());
+    match authority.host().trim_matches(['[', ']']) {
+        "" => Err("it has no host".to_owned()),
+        host => Ok(Place::Tcp { host: host.to_owned(), port }),
     }
-    Ok(Place::Tcp { host: host.to_owned(), port })
 }
 
 fn options(suffix: &str, wire: Wire, tls: bool) -> Result<Option<Deflate>, String> {

@@ -1,4 +1,4 @@
-//! Opening a socket to one server: name, TCP, TLS, compression and SASL.
+//! Opening a socket to one server, with a pause after each failure.
 
 use std::io;
 use std::net::SocketAddr;
@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use avro_ipc::{Error, ErrorKind, Limits};
 use futures_util::future::BoxFuture;
-use tokio::net::TcpStream;
 
+use super::address::{Address, Place};
 use super::backoff::Backoff;
-use super::monitor::{Backpressure, Traffic, monitor};
-use super::tcp;
-use crate::net::address::{Address, Place, Wire};
-use crate::net::socket::{Socket, within};
+use super::socket::{Socket, within};
+use super::stack::{Stack, Stacked};
+use super::tcp::SocketOptions;
 
 pub(crate) type Resolver =
     Arc<dyn Fn(String, u16) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> + Send + Sync>;
@@ -28,58 +27,40 @@ pub(crate) enum Route {
 }
 
 pub(crate) struct Dialer {
-    pub(crate) address: Address,
+    pub(crate) stack: Stack,
     pub(crate) route: Route,
+    pub(crate) options: SocketOptions,
     pub(crate) limits: Limits,
     pub(crate) backoff: Backoff,
-    #[cfg(feature = "tls")]
-    pub(crate) tls: Option<crate::net::tls::Initiator>,
-}
-
-pub(crate) struct Dialed {
-    pub(crate) socket: Socket,
-    pub(crate) traffic: Arc<Traffic>,
-    #[cfg_attr(not(feature = "http"), expect(dead_code))]
-    pub(crate) http2: bool,
 }
 
 impl Dialer {
+    pub(crate) fn address(&self) -> &Address {
+        &self.stack.address
+    }
+
     /// Waits out the pause after an earlier failure, and connects.
-    pub(crate) async fn dial(&self) -> Result<Dialed, Error> {
+    pub(crate) async fn dial(&self) -> Result<Stacked, Error> {
         self.backoff.wait().await;
-        self.open().await.map_err(|error| self.unreachable(error))
+        let open = async {
+            let limit = self.limits.connect_timeout;
+            let socket = within(limit, "connect_timeout", "connecting", self.connect()).await?;
+            self.stack.wrap(socket, &self.limits).await
+        };
+        Box::pin(open).await.map_err(|error| self.unreachable(error))
     }
 
     /// Records a failure to connect, and gives the caller's error.
     pub(crate) fn unreachable(&self, cause: io::Error) -> Error {
         self.backoff.fail();
         #[cfg(feature = "deflate")]
-        let cause = crate::net::deflate::explain(cause);
-        Error::caused_by(kind_of(&cause), format!("cannot connect to {}", self.address), cause)
+        let cause = super::deflate::explain(cause);
+        Error::caused_by(kind_of(&cause), format!("cannot connect to {}", self.address()), cause)
             .unreachable()
     }
 
-    async fn open(&self) -> io::Result<Dialed> {
-        let Limits { connect_timeout, handshake_timeout, stall_timeout, .. } = self.limits;
-        let socket =
-            within(connect_timeout, "connect_timeout", "connecting", self.connect()).await?;
-        let (socket, traffic) = monitor(socket, stall_timeout, Backpressure::Allowed);
-        #[cfg(feature = "deflate")]
-        let socket = self.compress(socket, crate::net::address::Deflate::EncryptFirst);
-        let (socket, http2) = self.secure(socket).await?;
-        #[cfg(feature = "deflate")]
-        let socket = self.compress(socket, crate::net::address::Deflate::CompressFirst);
-        let mut dialed = Dialed { socket, traffic, http2 };
-        if self.address.wire == Wire::Sasl {
-            let negotiation = crate::net::sasl::initiate(&mut dialed.socket);
-            within(handshake_timeout, "handshake_timeout", "the SASL negotiation", negotiation)
-                .await?;
-        }
-        Ok(dialed)
-    }
-
     async fn connect(&self) -> io::Result<Socket> {
-        let candidates = match (&self.route, &self.address.place) {
+        let addresses = match (&self.route, &self.address().place) {
             (Route::Custom(open), _) => return open().await,
             (Route::Pinned(address), _) => vec![*address],
             (Route::Named(resolve), Place::Tcp { host, port }) => {
@@ -92,37 +73,7 @@ impl Dialer {
             #[cfg(not(unix))]
             (_, Place::Unix(_)) => return Err(io::ErrorKind::Unsupported.into()),
         };
-        // An address that swallows packets must leave time for the next.
-        let share = self.limits.connect_timeout / candidates.len().clamp(1, 4) as u32;
-        let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
-        for candidate in candidates {
-            match within(share, "connect_timeout", "connecting", TcpStream::connect(candidate))
-                .await
-            {
-                Ok(stream) => return tcp::configure(stream),
-                Err(error) => failure = error,
-            }
-        }
-        Err(failure)
-    }
-
-    async fn secure(&self, socket: Socket) -> io::Result<(Socket, bool)> {
-        #[cfg(feature = "tls")]
-        if let Some(tls) = &self.tls {
-            let limit = self.limits.handshake_timeout;
-            return within(limit, "handshake_timeout", "the TLS handshake", tls.secure(socket))
-                .await;
-        }
-        Ok((socket, false))
-    }
-
-    #[cfg(feature = "deflate")]
-    fn compress(&self, socket: Socket, order: crate::net::address::Deflate) -> Socket {
-        if self.address.deflate == Some(order) {
-            crate::net::deflate::compress(socket)
-        } else {
-            socket
-        }
+        Ok(Box::new(self.options.connect(addresses).await?))
     }
 }
 

@@ -6,9 +6,9 @@ use std::net::SocketAddr;
 use avro_ipc::{Error, ErrorKind};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 
-use super::tcp;
+use super::tcp::SocketOptions;
 use crate::net::address::{Address, Place};
 use crate::net::socket::Socket;
 
@@ -20,12 +20,23 @@ pub(crate) type Accepted = io::Result<(Socket, Option<SocketAddr>)>;
 pub(crate) type Incoming = BoxStream<'static, Accepted>;
 
 /// Binds `address`, and returns it with its real port.
-pub(crate) async fn bind(address: Address) -> Result<(Address, Incoming), Error> {
+pub(crate) async fn bind(
+    address: Address,
+    options: &SocketOptions,
+) -> Result<(Address, Incoming), Error> {
     let bound = match &address.place {
-        Place::Tcp { host, port } => bind_tcp(host, *port).await.map(|(port, listeners)| {
-            let place = Place::Tcp { host: host.clone(), port };
-            (place, stream::select_all(listeners.into_iter().map(accept_tcp)).boxed())
-        }),
+        Place::Tcp { host, port } => {
+            bind_tcp(host, *port, options).await.map(|(port, listeners)| {
+                let place = Place::Tcp { host: host.clone(), port };
+                (
+                    place,
+                    stream::select_all(
+                        listeners.into_iter().map(|it| accept_tcp(it, options.clone())),
+                    )
+                    .boxed(),
+                )
+            })
+        }
         #[cfg(unix)]
         Place::Unix(path) => {
             unix::bind(path).await.map(|incoming| (address.place.clone(), incoming))
@@ -37,17 +48,25 @@ pub(crate) async fn bind(address: Address) -> Result<(Address, Incoming), Error>
     Ok((Address { place, ..address }, incoming))
 }
 
-pub(crate) fn adopt(address: Address, listener: TcpListener) -> Result<(Address, Incoming), Error> {
+pub(crate) fn adopt(
+    address: Address,
+    listener: TcpListener,
+    options: &SocketOptions,
+) -> Result<(Address, Incoming), Error> {
     let local = listener.local_addr().map_err(|cause| cannot_listen(&address, cause))?;
     let place = Place::Tcp { host: local.ip().to_string(), port: local.port() };
-    Ok((Address { place, ..address }, accept_tcp(listener)))
+    Ok((Address { place, ..address }, accept_tcp(listener, options.clone())))
 }
 
 fn cannot_listen(address: &Address, cause: io::Error) -> Error {
     Error::caused_by(ErrorKind::Connection, format!("cannot listen on {address}"), cause)
 }
 
-async fn bind_tcp(host: &str, port: u16) -> io::Result<(u16, Vec<TcpListener>)> {
+async fn bind_tcp(
+    host: &str,
+    port: u16,
+    options: &SocketOptions,
+) -> io::Result<(u16, Vec<TcpListener>)> {
     let mut addresses: Vec<_> = tokio::net::lookup_host((host, port)).await?.collect();
     addresses.sort_unstable();
     addresses.dedup();
@@ -55,15 +74,18 @@ async fn bind_tcp(host: &str, port: u16) -> io::Result<(u16, Vec<TcpListener>)> 
     let tries = if port == 0 { PORT_TRIES } else { 0 };
     let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AddrInUse;
     (0..tries)
-        .map(|_| bind_all(&addresses))
+        .map(|_| bind_all(&addresses, options))
         .find(|bound| !bound.as_ref().is_err_and(is_taken))
-        .unwrap_or_else(|| bind_all(&addresses))
+        .unwrap_or_else(|| bind_all(&addresses, options))
 }
 
 /// Listens on one port at all the addresses that this host has, since clients pick any of a name's.
-fn bind_all(addresses: &[SocketAddr]) -> io::Result<(u16, Vec<TcpListener>)> {
+fn bind_all(
+    addresses: &[SocketAddr],
+    options: &SocketOptions,
+) -> io::Result<(u16, Vec<TcpListener>)> {
     let listen = |local: SocketAddr| {
-        let socket = if local.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = options.socket_for(local)?;
         // A restarted server can bind at once. On Windows the option means something else.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(local)?;
@@ -86,10 +108,13 @@ fn bind_all(addresses: &[SocketAddr]) -> io::Result<(u16, Vec<TcpListener>)> {
     port.map(|port| (port, listeners)).ok_or(failure)
 }
 
-fn accept_tcp(listener: TcpListener) -> Incoming {
+fn accept_tcp(listener: TcpListener, options: SocketOptions) -> Incoming {
     stream::poll_fn(move |cx| {
         listener.poll_accept(cx).map(|accepted| {
-            Some(accepted.and_then(|(stream, peer)| Ok((tcp::configure(stream)?, Some(peer)))))
+            Some(accepted.and_then(|(stream, peer)| {
+                options.apply((&stream).into())?;
+                Ok((Box::new(stream) as Socket, Some(peer)))
+            }))
         })
     })
     .boxed()
@@ -146,13 +171,16 @@ mod tests {
     async fn every_address_that_this_host_has_is_bound_on_one_port() {
         // The second is reserved for documentation, so no host has it.
         let addresses = ["127.0.0.1:0", "192.0.2.1:0", "127.0.0.2:0"].map(|it| it.parse().unwrap());
-        let (port, listeners) = bind_all(&addresses).unwrap();
+        let (port, listeners) = bind_all(&addresses, &SocketOptions::default()).unwrap();
         let bound: Vec<_> =
             listeners.iter().map(|it| it.local_addr().unwrap().to_string()).collect();
         assert_eq!(bound, [format!("127.0.0.1:{port}"), format!("127.0.0.2:{port}")]);
 
         let overlapping =
             [format!("127.0.0.3:{port}"), bound[1].clone()].map(|it| it.parse().unwrap());
-        assert_eq!(bind_all(&overlapping).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+        assert_eq!(
+            bind_all(&overlapping, &SocketOptions::default()).unwrap_err().kind(),
+            io::ErrorKind::AddrInUse
+        );
     }
 }

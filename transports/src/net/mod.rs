@@ -2,7 +2,6 @@
 
 pub(crate) mod address;
 pub(crate) mod backoff;
-pub(crate) mod binding;
 #[cfg(feature = "deflate")]
 mod deflate;
 pub(crate) mod dialer;
@@ -11,7 +10,8 @@ pub(crate) mod listener;
 pub(crate) mod monitor;
 mod sasl;
 pub(crate) mod socket;
-mod tcp;
+pub(crate) mod stack;
+pub(crate) mod tcp;
 pub(crate) mod timer;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;

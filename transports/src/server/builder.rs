@@ -9,17 +9,19 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 
-use super::Server;
-use crate::net::address::Address;
-use crate::net::binding::Binding;
+use super::{Binding, Server};
+use crate::net::address::{Address, Place, Wire};
 use crate::net::listener::{self, Incoming};
 use crate::net::socket::Socket;
-use crate::settings::check_limits;
+use crate::net::stack::{Role, Stack};
+use crate::net::tcp::SocketOptions;
+use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable};
 
-/// A server's settings.
+/// A server's settings. Their order does not matter, and one that none of its URLs can use is an error.
 #[derive(Clone, Debug, Default)]
 pub struct ServerBuilder {
     pub(super) limits: Limits,
+    pub(super) socket_options: SocketOptions,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -40,6 +42,17 @@ impl ServerBuilder {
         self
     }
 
+    /// Calls `configure` on each listening TCP socket before it is bound, and on each accepted one,
+    /// after `TCP_NODELAY` and keep-alive have been set.
+    #[must_use]
+    pub fn socket_options(
+        mut self,
+        configure: impl Fn(&socket2::Socket) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.socket_options = SocketOptions(Some(Arc::new(configure)));
+        self
+    }
+
     /// Listens at `url`. Port 0 takes any free port.
     ///
     /// # Errors
@@ -54,7 +67,8 @@ impl ServerBuilder {
     /// # Errors
     /// Fails if the URL or a setting is not valid.
     pub fn listener(self, url: impl AsRef<str>, listener: TcpListener) -> Result<Server, Error> {
-        let (address, incoming) = listener::adopt(url.as_ref().parse()?, listener)?;
+        let (address, incoming) =
+            listener::adopt(url.as_ref().parse()?, listener, &self.socket_options)?;
         self.server(address, incoming)
     }
 
@@ -69,6 +83,10 @@ impl ServerBuilder {
         url: impl AsRef<str>,
         streams: impl Stream<Item = io::Result<(S, Option<SocketAddr>)>> + Send + 'static,
     ) -> Result<Server, Error> {
+        check_usable(
+            [("a socket option", self.socket_options.0.is_some(), false, NEEDS_TCP)],
+            "`incoming`",
+        )?;
         let incoming = streams.map_ok(|(stream, peer)| (Box::new(stream) as Socket, peer)).boxed();
         self.server(url.as_ref().parse()?, incoming)
     }
@@ -79,32 +97,42 @@ impl ServerBuilder {
 
     pub(super) fn binding(&self, address: Address) -> Result<Arc<Binding>, Error> {
         check_limits(&self.limits)?;
-        Ok(Arc::new(Binding {
+        let url = address.url();
+        let stack = Stack {
             #[cfg(feature = "tls")]
             tls: match &self.tls {
                 _ if !address.tls => None,
-                Some(tls) => Some(tls.acceptor(address.wire)?),
+                Some(tls) => Some(crate::net::tls::Tls::Server(tls.acceptor(address.wire)?)),
                 None => {
                     let text = format!("{address} needs a certificate; see ServerBuilder::tls");
                     return Err(crate::settings::invalid(text));
                 }
             },
-            url: address.url(),
             address,
-        }))
+            role: Role::Server,
+        };
+        Ok(Arc::new(Binding { stack, url }))
     }
 
-    /// A certificate with only plain URLs is a mistake that would serve in the clear.
-    #[cfg_attr(not(feature = "tls"), expect(unused_variables, unused_mut))]
-    pub(super) fn check_tls_is_used<'a>(
-        &self,
-        mut addresses: impl Iterator<Item = &'a Address>,
-    ) -> Result<(), Error> {
-        #[cfg(feature = "tls")]
-        if self.tls.is_some() && !addresses.any(|address| address.tls) {
-            let text = "TLS is set up, but no URL has it; use netty+tls:// or https://";
-            return Err(crate::settings::invalid(text));
-        }
-        Ok(())
+    /// Checks that each setting is of use to at least one of the server's addresses.
+    pub(super) fn check_usable(&self, addresses: &[&Address]) -> Result<(), Error> {
+        let any = |applies: fn(&Address) -> bool| addresses.iter().any(|address| applies(address));
+        let requirements = [
+            #[cfg(feature = "tls")]
+            ("TLS", self.tls.is_some(), any(|it| it.tls), crate::settings::NEEDS_TLS),
+            (
+                "Limits::busy_poll",
+                !self.limits.busy_poll.is_zero(),
+                any(|it| it.wire != Wire::Http),
+                NEEDS_STREAM,
+            ),
+            (
+                "a socket option",
+                self.socket_options.0.is_some(),
+                any(|it| matches!(it.place, Place::Tcp { .. })),
+                NEEDS_TCP,
+            ),
+        ];
+        check_usable(requirements, "the server")
     }
 }

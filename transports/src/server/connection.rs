@@ -14,9 +14,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::Binding;
 use crate::net::address::Wire;
-use crate::net::binding::{Binding, Opened};
 use crate::net::socket::Socket;
+use crate::net::stack::Stacked;
 use crate::stream::server::Driver;
 
 /// What the layers of an idle connection hold: our own state, rustls, hyper, and zlib.
@@ -73,33 +74,33 @@ impl Connection {
                 sleep(OPENING_GRACE).await;
             };
             tokio::select! {
-                opened = binding.open(socket, acceptor.limits()) => Some(opened),
+                opened = binding.stack.wrap(socket, acceptor.limits()) => Some(opened),
                 () = given_up => None,
             }
         });
-        let Some(Opened { socket, traffic, certificates }) = opening.await.transpose()? else {
+        let Some(Stacked { socket, traffic, certificates, .. }) = opening.await.transpose()? else {
             return Ok(());
         };
         let peer = Peer::new(self.peer, certificates);
         #[cfg(feature = "http")]
-        if binding.address.wire == Wire::Http {
+        if binding.stack.address.wire == Wire::Http {
             let calls = acceptor.accept_stateless();
             *dispatcher = Some(calls.dispatcher().clone());
             return Box::pin(crate::http::serve(socket, peer, calls, acceptor.limits(), stop))
                 .await;
         }
         let mut driver = {
-            let accepted = acceptor.accept_stream(binding.address.wire.format(), peer);
+            let accepted = acceptor.accept_stream(binding.stack.address.wire.format(), peer);
             *dispatcher = Some(accepted.1.clone());
             Box::new(Driver::new(socket, traffic, accepted, acceptor.limits().busy_poll))
         };
         driver.run(stop).await;
-        Box::pin(driver.close(|| binding.notice())).await
+        Box::pin(driver.close(|| binding.stack.notice())).await
     }
 
     /// Charges what the connection holds however idle it is.
     pub(super) fn charge(&self) -> io::Result<Charge> {
-        let (budget, address) = (self.acceptor.budget(), &self.binding.address);
+        let (budget, address) = (self.acceptor.budget(), &self.binding.stack.address);
         // Asking for more than is taken leaves room for the protocols of other clients.
         if address.deflate.is_some() && !budget.has_room_to_keep(4 * DEFLATE_STATE) {
             return Err(io::Error::other(budget.exhausted("another compressed connection")));

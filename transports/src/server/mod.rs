@@ -18,8 +18,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::builder::ServerBuilder;
 use self::connection::{Connection, room_for_one};
-use crate::net::binding::Binding;
+
 use crate::net::listener::{self, Accepted, Incoming};
+use crate::net::stack::Stack;
 
 /// The pause after an accept error, such as running out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -28,6 +29,12 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub struct Server {
     settings: ServerBuilder,
     listeners: Vec<(Arc<Binding>, Incoming)>,
+}
+
+/// One address that a server listens at.
+struct Binding {
+    stack: Stack,
+    url: String,
 }
 
 impl Server {
@@ -49,7 +56,8 @@ impl Server {
     /// # Errors
     /// Fails if the URL is not valid or its address cannot be bound.
     pub async fn also_bind(mut self, url: impl AsRef<str>) -> Result<Self, Error> {
-        let (address, incoming) = listener::bind(url.as_ref().parse()?).await?;
+        let (address, incoming) =
+            listener::bind(url.as_ref().parse()?, &self.settings.socket_options).await?;
         self.listeners.push((self.settings.binding(address)?, incoming));
         Ok(self)
     }
@@ -67,7 +75,7 @@ impl Server {
     /// Serves until the future is dropped, which closes every connection at once.
     ///
     /// # Errors
-    /// Fails if TLS is set up but none of the URLs uses it.
+    /// Fails if none of the URLs can use a setting, such as TLS.
     pub async fn serve(self, service: impl Into<Responder>) -> Result<(), Error> {
         self.run(service.into(), std::future::pending()).await
     }
@@ -91,8 +99,8 @@ impl Server {
         responder: Responder,
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        self.settings
-            .check_tls_is_used(self.listeners.iter().map(|(binding, _)| &binding.address))?;
+        let addresses: Vec<_> = self.listeners.iter().map(|(it, _)| &it.stack.address).collect();
+        self.settings.check_usable(&addresses)?;
         let limits = self.settings.limits;
         let acceptor = Acceptor::new(responder, limits);
         let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));

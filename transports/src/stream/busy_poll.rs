@@ -20,13 +20,13 @@ pub(super) struct BusyPoll {
     state: State,
     /// After a miss, two to the power of this many waits go unwatched.
     penalty: u32,
-    unwatched_left: u32,
+    skips_left: u32,
     hits: u32,
 }
 
 enum State {
     Busy,
-    Watching(Instant),
+    Spinning(Instant),
     Asleep,
 }
 
@@ -36,35 +36,35 @@ impl BusyPoll {
         let alone = Handle::try_current().is_ok_and(|runtime| runtime.metrics().num_workers() == 1);
         let limit = if alone { limit } else { Duration::ZERO };
 
-        Self { limit, state: State::Busy, penalty: FIRST_PENALTY, unwatched_left: 0, hits: 0 }
+        Self { limit, state: State::Busy, penalty: FIRST_PENALTY, skips_left: 0, hits: 0 }
     }
 
     /// Whether the present wait is still worth watching.
     pub(super) fn goes_on(&mut self) -> bool {
-        !self.limit.is_zero() && self.keeps_watching(Instant::now)
+        !self.limit.is_zero() && self.keeps_spinning(Instant::now)
     }
 
-    fn keeps_watching(&mut self, now: impl Fn() -> Instant) -> bool {
+    fn keeps_spinning(&mut self, now: impl Fn() -> Instant) -> bool {
         match self.state {
-            State::Busy if self.unwatched_left > 0 => {
-                self.unwatched_left -= 1;
+            State::Busy if self.skips_left > 0 => {
+                self.skips_left -= 1;
                 self.state = State::Asleep;
             }
-            State::Busy => self.state = State::Watching(now()),
-            State::Watching(since) if now() - since >= self.limit => {
-                self.unwatched_left = (1 << self.penalty) - 1;
+            State::Busy => self.state = State::Spinning(now()),
+            State::Spinning(since) if now() - since >= self.limit => {
+                self.skips_left = (1 << self.penalty) - 1;
                 self.penalty = MAX_PENALTY.min(self.penalty + 1);
                 self.hits = 0;
                 self.state = State::Asleep;
             }
-            State::Watching(_) | State::Asleep => {}
+            State::Spinning(_) | State::Asleep => {}
         }
-        matches!(self.state, State::Watching(_))
+        matches!(self.state, State::Spinning(_))
     }
 
     #[inline]
     pub(super) fn arrived(&mut self) {
-        if let State::Watching(_) = std::mem::replace(&mut self.state, State::Busy) {
+        if let State::Spinning(_) = std::mem::replace(&mut self.state, State::Busy) {
             self.hits = (self.hits + 1) % HITS_PER_MISS;
             self.penalty = self.penalty.saturating_sub(u32::from(self.hits == 0));
         }
@@ -81,8 +81,8 @@ mod tests {
     fn watched(watch: &mut BusyPoll, waits: impl Iterator<Item = Duration>) -> usize {
         let start = Instant::now();
         let wait = |&wait: &Duration| {
-            let watched = watch.keeps_watching(|| start);
-            watch.keeps_watching(|| start + wait);
+            let watched = watch.keeps_spinning(|| start);
+            watch.keeps_spinning(|| start + wait);
             watch.arrived();
             watched
         };

@@ -5,8 +5,11 @@ mod captures;
 mod conformance;
 mod handshake;
 mod http;
+mod inspection;
 mod listeners;
 mod middleware;
+mod own_transport;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use avro_ipc_schema::Protocol;
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
 
@@ -21,6 +22,11 @@ pub struct Remote {
 impl Remote {
     pub(crate) fn new(pairing: Arc<Pairing>, handshake_metadata: Metadata) -> Self {
         Self { pairing, handshake_metadata }
+    }
+
+    /// A server that is taken to speak `protocol`, for a transport that has no handshake.
+    pub fn without_handshake(protocol: &Protocol, limits: &Limits) -> Self {
+        Self::new(Arc::new(Pairing::with_itself(protocol, limits)), Metadata::new())
     }
 
     /// What the answer to a ping says of the one-way calls before it. `None` if `message` is no such

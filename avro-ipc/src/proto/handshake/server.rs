@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind, Limits, Metadata, lock};
 pub struct ServerHandshake {
     limits: Limits,
     metadata: Metadata,
-    with_itself: Arc<Pairing>,
+    pub(crate) with_itself: Arc<Pairing>,
     cache: Arc<Mutex<ProtocolCache>>,
     /// For clients' protocols, which connections share.
     account: Arc<Account>,

@@ -99,6 +99,13 @@ impl Session {
         Self { server, peer, pairing: None, charge: None, takes_notices: false, last_message: 0 }
     }
 
+    /// Takes the client to speak the server's own protocol, for a transport that has no handshake.
+    #[must_use]
+    pub fn without_handshake(mut self) -> Self {
+        self.pairing = Some(self.server.with_itself.clone());
+        self
+    }
+
     #[inline]
     pub(super) fn limits(&self) -> &Limits {
         self.server.limits()

@@ -29,6 +29,7 @@ use super::{AVRO_BINARY, UNRUN};
 use crate::balance::is_server_away;
 use crate::calls::CallsInProgress;
 use crate::net::dialer::{Dialer, kind_of};
+use crate::net::stack::Stack;
 use crate::settings::invalid;
 
 /// The most of an error page that an error repeats.
@@ -76,7 +77,7 @@ impl HttpTransceiver {
         budget: &Arc<MemoryBudget>,
         headers: &HeaderMap,
     ) -> Result<Arc<Self>, Error> {
-        let address = &dialer.address;
+        let address = dialer.address();
         let unusable = |cause: &dyn std::error::Error| {
             invalid(format!("cannot use the URL of {address}: {cause}"))
         };
@@ -120,7 +121,7 @@ impl HttpTransceiver {
             Err(match step {
                 Step::Room => timed_out("room (Limits::max_in_flight)").unsent(),
                 Step::Connection => {
-                    timed_out(&format!("a connection to {}", self.pool.dialer.address)).unsent()
+                    timed_out(&format!("a connection to {}", self.pool.dialer.address())).unsent()
                 }
                 Step::Uploads => timed_out("the call to be sent").unsent(),
                 Step::Reply => timed_out("a reply"),
@@ -191,7 +192,7 @@ impl HttpTransceiver {
     }
 
     async fn read(&self, response: Response<Incoming>, progress: Progress) -> Result<Bytes, Error> {
-        let Dialer { address, limits, backoff, .. } = &self.pool.dialer;
+        let Dialer { stack: Stack { address, .. }, limits, backoff, .. } = &self.pool.dialer;
         self.responses.fetch_add(1, Relaxed);
         if is_server_away(response.status().as_u16()) {
             backoff.fail()
@@ -243,14 +244,14 @@ impl HttpTransceiver {
         let page = String::from_utf8_lossy(page.as_deref().unwrap_or_default());
         let quoted: String = page.trim().chars().take(QUOTED_CHARS).collect();
         let text =
-            format!("{} answered with HTTP status {status}: {quoted}", self.pool.dialer.address);
+            format!("{} answered with HTTP status {status}: {quoted}", self.pool.dialer.address());
         let error =
             Error::from_http_status(status.as_u16(), text.trim_end_matches([':', ' ']).to_owned());
         if head.headers.contains_key(UNRUN) { error.unsent() } else { error }
     }
 
     fn explain(&self, cause: hyper::Error) -> Error {
-        let address = &self.pool.dialer.address;
+        let address = self.pool.dialer.address();
         if cause.is_parse() {
             return Error::caused_by(
                 ErrorKind::Malformed,

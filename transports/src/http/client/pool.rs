@@ -19,8 +19,9 @@ use crate::http::chunks::Chunks;
 use crate::http::transfers::Transfers;
 use crate::http::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
 use crate::lock;
-use crate::net::dialer::{Dialed, Dialer};
+use crate::net::dialer::Dialer;
 use crate::net::monitor::Traffic;
+use crate::net::stack::Stacked;
 
 /// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
 /// crosses the server's close may have run, and so cannot be sent again.
@@ -207,9 +208,12 @@ impl Pool {
         })
     }
 
-    async fn open(&self, Dialed { socket, traffic, http2 }: Dialed) -> hyper::Result<Sender> {
+    async fn open(
+        &self,
+        Stacked { socket, traffic, is_http2, .. }: Stacked,
+    ) -> hyper::Result<Sender> {
         let socket = TokioIo::new(socket);
-        if !http2 {
+        if !is_http2 {
             let (sender, connection) =
                 http1::Builder::new().max_buf_size(HTTP1_BUFFER).handshake(socket).await?;
             tokio::spawn(connection);

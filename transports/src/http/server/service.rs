@@ -16,7 +16,7 @@ use tower::{BoxError, Service};
 
 use super::exchange::Exchanges;
 use crate::http::body::Progress;
-use crate::settings::check_limits;
+use crate::settings::{NEEDS_STREAM, check_limits, check_usable};
 
 /// An Avro service as a tower service of HTTP requests, to mount in axum or serve with hyper.
 ///
@@ -49,6 +49,10 @@ impl HttpService {
     /// Fails if a limit is out of range.
     pub fn with_limits(service: impl Into<Responder>, limits: Limits) -> Result<Self, Error> {
         check_limits(&limits)?;
+        check_usable(
+            [("Limits::busy_poll", !limits.busy_poll.is_zero(), false, NEEDS_STREAM)],
+            "an HttpService",
+        )?;
         Ok(Self::from(Acceptor::new(service.into(), limits)))
     }
 }

@@ -4,19 +4,43 @@ mod client;
 mod pem;
 mod server;
 
+use std::io;
 use std::sync::Arc;
 
 use avro_ipc::{Error, ErrorKind};
+use bytes::Bytes;
 use rustls::crypto::CryptoProvider;
 
 pub use self::client::ClientTls;
-pub(crate) use self::client::Initiator;
+use self::client::Initiator;
 pub use self::server::ServerTls;
-pub(crate) use self::server::accept;
+use super::socket::Socket;
 use crate::net::address::Wire;
 
 /// The first byte of every TLS connection.
 pub(crate) const HANDSHAKE_RECORD: u8 = 0x16;
+
+/// One side of TLS, ready for sockets.
+pub(crate) enum Tls {
+    Client(Initiator),
+    Server(tokio_rustls::TlsAcceptor),
+}
+
+impl Tls {
+    /// Completes the handshake. Also gives a client's verified certificates, and whether a server
+    /// chose HTTP/2.
+    pub(super) async fn secure(&self, socket: Socket) -> io::Result<(Socket, Vec<Bytes>, bool)> {
+        match self {
+            Self::Client(initiator) => initiator
+                .secure(socket)
+                .await
+                .map(|(socket, is_http2)| (socket, Vec::new(), is_http2)),
+            Self::Server(acceptor) => {
+                server::accept(acceptor, socket).await.map(|(socket, chain)| (socket, chain, false))
+            }
+        }
+    }
+}
 
 /// Named here, so that it does not depend on which providers other crates turn on.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange; the aws-lc feature has it")]

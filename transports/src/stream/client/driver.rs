@@ -14,9 +14,10 @@ use tokio::io::AsyncWrite;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use crate::net::dialer::{Dialed, kind_of};
+use crate::net::dialer::kind_of;
 use crate::net::monitor::Traffic;
 use crate::net::socket::{Socket, close_gently};
+use crate::net::stack::Stacked;
 use crate::net::timer::Timer;
 use crate::stream::busy_poll::BusyPoll;
 use crate::stream::io::{Turn, drive, poll_read, poll_send};
@@ -51,7 +52,7 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) fn new(
         connection: Arc<Connection>,
-        dialed: Dialed,
+        dialed: Stacked,
         deframer: Deframer,
         limits: &Limits,
     ) -> Self {

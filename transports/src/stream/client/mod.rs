@@ -26,8 +26,9 @@ use self::driver::Driver;
 use super::io::{poll_read, poll_send};
 use crate::calls::CallsInProgress;
 use crate::lock;
-use crate::net::dialer::{Dialed, Dialer};
+use crate::net::dialer::Dialer;
 use crate::net::socket::{Socket, within};
+use crate::net::stack::{Stack, Stacked};
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, Error>>>;
 
@@ -49,7 +50,7 @@ struct State {
     /// Why the one-way calls of a connection that has ended may be lost.
     loss: Option<Error>,
     /// Opened before any protocol was known, on this runtime.
-    spare: Option<(Dialed, runtime::Id)>,
+    spare: Option<(Stacked, runtime::Id)>,
     is_closed: bool,
 }
 
@@ -87,7 +88,7 @@ impl StreamTransceiver {
             Current::Opening(opening) => {
                 _waiting = self.waiting.enter(&request);
                 let late =
-                    || timed_out(&format!("a connection to {}", self.dialer.address)).unsent();
+                    || timed_out(&format!("a connection to {}", self.dialer.address())).unsent();
                 Box::pin(request.context().until_deadline(opening)).await.ok_or_else(late)??
             }
         };
@@ -150,10 +151,10 @@ impl StreamTransceiver {
 
     async fn establish(
         &self,
-        mut dialed: Dialed,
+        mut dialed: Stacked,
         protocol: &Protocol,
     ) -> Result<Arc<Connection>, Error> {
-        let Dialer { address, limits, backoff, .. } = &self.dialer;
+        let Dialer { stack: Stack { address, .. }, limits, backoff, .. } = &self.dialer;
         let (format, account) = (address.wire.format(), self.budget.account());
         let mut deframer =
             Deframer::new(format.framing, limits, account.clone()).checking_protocol();
@@ -187,7 +188,7 @@ impl StreamTransceiver {
         loop {
             let mut ping = Encoder::default();
             self.dialer
-                .address
+                .address()
                 .wire
                 .format()
                 .framing
