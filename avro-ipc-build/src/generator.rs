@@ -97,7 +97,13 @@ impl Generator {
         self
     }
 
-    /// Sets the path of the `avro-ipc` crate, for a project that has renamed it.
+    /// Generates the data types without their services, for a crate that depends on `avro-ipc-codec` alone.
+    pub fn types_only(mut self, enabled: bool) -> Self {
+        self.settings.types_only = enabled;
+        self
+    }
+
+    /// Sets the path of `avro-ipc` or `avro-ipc-codec`, for a project that has renamed it.
     pub fn crate_path(mut self, path: impl Into<String>) -> Self {
         self.settings.crate_path = Some(path.into());
         self

@@ -1,9 +1,9 @@
 //! Lets one reader or writer serve both typed and dynamic values.
 
-use avro_ipc::codec::{DecodeLimits, Decoder, Encoder};
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::{Plan, Schema};
-use avro_ipc::{Avro, DataError};
+use avro_ipc_codec::binary::{DecodeLimits, Decoder, Encoder};
+use avro_ipc_codec::schema::{Plan, Schema};
+use avro_ipc_codec::value::Value;
+use avro_ipc_codec::{Avro, DataError};
 
 /// How to write a `T`, and with which schema.
 pub(crate) struct Encoding<T> {

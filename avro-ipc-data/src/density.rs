@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
-use avro_ipc::codec::DecodeLimits;
-use avro_ipc::schema::{Kind, Schema, Type};
+use avro_ipc_codec::binary::DecodeLimits;
+use avro_ipc_codec::schema::{Kind, Schema, Type};
 
 /// The values for each byte that a reader takes from a record of any size.
 const SAFE_VALUES_PER_BYTE: usize = 2;
@@ -97,7 +97,7 @@ impl Survey<'_> {
 
 #[cfg(test)]
 mod tests {
-    use avro_ipc::schema::Loader;
+    use avro_ipc_codec::schema::Loader;
 
     use super::*;
 

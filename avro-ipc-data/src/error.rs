@@ -2,8 +2,8 @@
 
 use std::{fmt, io};
 
-use avro_ipc::DataError;
-use avro_ipc::codec::DataErrorKind;
+use avro_ipc_codec::DataError;
+use avro_ipc_codec::binary::DataErrorKind;
 
 /// Why a file or message could not be read or written. Its text holds the whole cause.
 #[derive(Debug)]
@@ -99,7 +99,7 @@ impl From<DataError> for Error {
             DataErrorKind::Malformed => ErrorKind::Malformed,
             DataErrorKind::Incompatible => ErrorKind::Incompatible,
             DataErrorKind::Limit => ErrorKind::Limit,
-            DataErrorKind::Invalid => ErrorKind::Invalid,
+            _ => ErrorKind::Invalid,
         };
         Self::new(kind, error)
     }

@@ -1,4 +1,4 @@
-//! The procedural macros of `avro-ipc`. Use them through that crate.
+//! The procedural macros of `avro-ipc` and `avro-ipc-codec`. Use them through those crates.
 
 use avro_ipc_build::items;
 use proc_macro::TokenStream;
@@ -24,7 +24,16 @@ use proc_macro::TokenStream;
 /// | record variant | `rename`, `namespace`, `alias`, `rename_all`; `null` makes a unit variant the null branch |
 #[proc_macro_derive(Avro, attributes(avro))]
 pub fn derive_avro(item: TokenStream) -> TokenStream {
-    items::derive(item.into()).into()
+    items::derive(item.into(), "avro_ipc").into()
+}
+
+/// Gives a type an Avro schema and encoding, in a crate that depends on `avro-ipc-codec` alone.
+///
+/// It takes the same types and attributes as `avro_ipc::Avro`, except for an enum with `#[avro(error)]`, which belongs
+/// to a service.
+#[proc_macro_derive(CodecAvro, attributes(avro))]
+pub fn derive_codec_avro(item: TokenStream) -> TokenStream {
+    items::derive(item.into(), "avro_ipc_codec").into()
 }
 
 /// Makes a trait `Foo` an Avro protocol, and adds `FooClient` and `FooServer`.

@@ -14,15 +14,15 @@ pub mod codec;
 pub mod dynamic;
 pub mod layer;
 mod limits;
-pub mod logical;
 mod message;
 #[doc(hidden)]
 pub mod private;
 pub mod proto;
-mod quote;
 pub mod server;
 mod span;
 
+pub use avro_ipc_codec::logical;
+use avro_ipc_codec::quote;
 pub use avro_ipc_macros::{Avro, service};
 pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;

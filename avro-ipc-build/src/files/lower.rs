@@ -53,13 +53,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Fills `types`, and returns the services.
-    pub(super) fn lower(&mut self, inputs: &[Input]) -> Vec<Service> {
+    pub(super) fn lower(&mut self, inputs: &[Input], types_only: bool) -> Vec<Service> {
         let mut services = Vec::new();
         let mut seen = HashSet::new();
         for (position, input) in inputs.iter().enumerate() {
             self.input = position;
             match input {
-                Input::Protocol(protocol) if seen.insert(protocol.text()) => {
+                Input::Protocol(protocol) if !types_only && seen.insert(protocol.text()) => {
                     services.push(self.service(protocol))
                 }
                 Input::Schema { name, schema } if schema.root().name().is_none() => {

@@ -83,7 +83,7 @@ pub(crate) fn generate(
     let mut options = Options::parse(settings, runtime)?;
     let (catalog, scope) = Catalog::new(inputs, &options)?;
     let mut lowering = Lowering::new(&catalog, scope, runtime);
-    let services = lowering.lower(inputs);
+    let services = lowering.lower(inputs, settings.types_only);
 
     let (mut declarations, mut impls) = (TokenStream::new(), TokenStream::new());
     impls.extend(

@@ -15,6 +15,7 @@ use crate::{Error, names};
 pub(crate) struct Settings {
     pub(crate) derives: Vec<String>,
     pub(crate) serde: bool,
+    pub(crate) types_only: bool,
     pub(crate) attributes: Vec<(String, String)>,
     pub(crate) types: Vec<(String, String)>,
     pub(crate) namespaces: Vec<(String, String)>,
@@ -23,7 +24,8 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn runtime(&self) -> Result<Path, Error> {
-        parse(Path::parse, self.crate_path.as_deref().unwrap_or("::avro_ipc"), "path")
+        let default = if self.types_only { "::avro_ipc_codec" } else { "::avro_ipc" };
+        parse(Path::parse, self.crate_path.as_deref().unwrap_or(default), "path")
     }
 }
 

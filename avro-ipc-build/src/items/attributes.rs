@@ -111,8 +111,9 @@ impl Attributes {
         self.keys.iter().any(|given| given == key)
     }
 
-    pub(super) fn runtime(&self) -> Path {
-        self.runtime.clone().unwrap_or_else(|| parse_quote!(::avro_ipc))
+    pub(super) fn runtime(&self, default: &str) -> Path {
+        let default = quote::format_ident!("{default}");
+        self.runtime.clone().unwrap_or_else(|| parse_quote!(::#default))
     }
 
     /// The expression after `default =`, if there is one.

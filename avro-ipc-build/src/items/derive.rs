@@ -12,7 +12,7 @@ use super::syntax;
 use crate::description::{Body, Branch, Origin, Payload, Symbol, Ty, TypeDef};
 use crate::emit;
 
-pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
+pub(super) fn expand(item: &DeriveInput, runtime: &str) -> Result<TokenStream> {
     if let Some(lifetime) = item.generics.lifetimes().next() {
         return Err(Error::new_spanned(lifetime, "a decoded value is owned; remove the lifetime"));
     }
@@ -32,7 +32,7 @@ pub(super) fn expand(item: &DeriveInput) -> Result<TokenStream> {
         origin: Origin::Described,
         body,
     };
-    Ok(emit::scoped(&attributes.runtime(), &emit::type_impls(&def)))
+    Ok(emit::scoped(&attributes.runtime(runtime), &emit::type_impls(&def)))
 }
 
 fn structure(item: &DeriveInput, fields: &Fields) -> Result<(Attributes, Body)> {

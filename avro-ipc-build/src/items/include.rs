@@ -15,6 +15,7 @@ const OPTIONS: &str =
 
 pub(super) fn expand(input: ParseStream<'_>, warn: impl FnMut(&str)) -> Result<TokenStream> {
     let runtime: Path = input.parse()?;
+    let types_only = input.parse::<Option<Ident>>()?.is_some_and(|word| word == "types_only");
     input.parse::<Token![,]>()?;
     let first: LitStr = input.fork().parse().map_err(|error| {
         Error::new(
@@ -23,7 +24,7 @@ pub(super) fn expand(input: ParseStream<'_>, warn: impl FnMut(&str)) -> Result<T
         )
     })?;
     let root = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
-    let mut generator = Generator::new();
+    let mut generator = Generator::new().types_only(types_only);
     while !input.is_empty() {
         generator = argument(input, generator, &root)?;
         if !input.is_empty() {

@@ -46,7 +46,7 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
     for bound in emit::handler_bounds() {
         item.supertraits.push(syn::parse2(bound)?);
     }
-    let runtime = attributes.runtime();
+    let runtime = attributes.runtime("avro_ipc");
     let (structs, impls) =
         (emit::service_structs(&service, &runtime), emit::service_impls(&service));
     let impls = emit::scoped(&runtime, &impls);

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use avro_ipc::Avro;
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::Schema;
+use avro_ipc_codec::Avro;
+use avro_ipc_codec::schema::Schema;
+use avro_ipc_codec::value::Value;
 
 use super::lock::Lock;
 use super::{LockedFile, Reader, WriteOptions, Writer};

@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
-use avro_ipc::Map;
-use avro_ipc::codec::Encoder;
-use avro_ipc::schema::Schema;
+use avro_ipc_codec::Map;
+use avro_ipc_codec::binary::Encoder;
+use avro_ipc_codec::schema::Schema;
 
 use super::input::Input;
 use super::{Codec, Limits, Marker};

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
-use avro_ipc::codec::{DecodeLimits, Decoder};
+use avro_ipc_codec::binary::{DecodeLimits, Decoder};
 
 use super::compression::fill;
 use super::{MARKER_LEN, Marker};

@@ -27,7 +27,7 @@ mod reader;
 mod writer;
 
 pub use append::Appendable;
-use avro_ipc::codec::DecodeLimits;
+use avro_ipc_codec::binary::DecodeLimits;
 pub use codec::Codec;
 pub use lock::LockedFile;
 pub use options::WriteOptions;

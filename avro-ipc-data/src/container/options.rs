@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::Schema;
-use avro_ipc::{Avro, Map};
+use avro_ipc_codec::schema::Schema;
+use avro_ipc_codec::value::Value;
+use avro_ipc_codec::{Avro, Map};
 
 use super::header::Header;
 use super::{Codec, Limits, MARKER_LEN, Writer};

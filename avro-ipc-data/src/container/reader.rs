@@ -7,10 +7,10 @@ use std::iter::FusedIterator;
 use std::ops::Range;
 use std::path::Path;
 
-use avro_ipc::codec::Decoder;
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::{Plan, Schema};
-use avro_ipc::{Avro, Map};
+use avro_ipc_codec::binary::Decoder;
+use avro_ipc_codec::schema::{Plan, Schema};
+use avro_ipc_codec::value::Value;
+use avro_ipc_codec::{Avro, Map};
 
 use super::blocks::Blocks;
 use super::{Codec, Limits};

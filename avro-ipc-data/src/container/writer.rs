@@ -3,10 +3,10 @@
 use std::fmt;
 use std::io::Write;
 
-use avro_ipc::Avro;
-use avro_ipc::codec::{Encoder, Mark};
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::Schema;
+use avro_ipc_codec::Avro;
+use avro_ipc_codec::binary::{Encoder, Mark};
+use avro_ipc_codec::schema::Schema;
+use avro_ipc_codec::value::Value;
 
 use super::compression::Compressor;
 use super::lock::Lock;

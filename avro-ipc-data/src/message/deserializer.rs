@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use avro_ipc::Avro;
-use avro_ipc::codec::{DecodeLimits, Decoder, Encoder};
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::{Plan, Schema};
+use avro_ipc_codec::Avro;
+use avro_ipc_codec::binary::{DecodeLimits, Decoder, Encoder};
+use avro_ipc_codec::schema::{Plan, Schema};
+use avro_ipc_codec::value::Value;
 
 use super::SchemaId;
 use crate::binding::{Decoding, interchangeable};

@@ -1,7 +1,7 @@
 //! Single values with a short header that names their schema, for queues, caches and columns.
 //!
 //! ```
-//! use avro_ipc::Avro;
+//! use avro_ipc_codec::Avro;
 //! use avro_ipc_data::message::{Deserializer, SchemaId, Serializer};
 //!
 //! let bytes = Serializer::<i32>::single_object().serialize(&7)?;
@@ -17,8 +17,8 @@ mod serializer;
 
 use std::fmt;
 
-use avro_ipc::codec::Encoder;
-use avro_ipc::schema::{Kind, Schema};
+use avro_ipc_codec::binary::Encoder;
+use avro_ipc_codec::schema::{Kind, Schema};
 pub use deserializer::Deserializer;
 pub use serializer::Serializer;
 

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use avro_ipc::Avro;
-use avro_ipc::codec::{DecodeLimits, Decoder, Encoder};
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::Schema;
+use avro_ipc_codec::Avro;
+use avro_ipc_codec::binary::{DecodeLimits, Decoder, Encoder};
+use avro_ipc_codec::schema::Schema;
+use avro_ipc_codec::value::Value;
 
 use super::SchemaId;
 use crate::Error;

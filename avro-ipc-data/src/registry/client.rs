@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use avro_ipc::schema::compatibility::Mode;
-use avro_ipc::schema::{Json, Schema};
+use avro_ipc_codec::schema::compatibility::Mode;
+use avro_ipc_codec::schema::{Json, Schema};
 use reqwest::Method;
 
 use super::http::Http;

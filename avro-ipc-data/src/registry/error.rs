@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use avro_ipc::schema::Json;
+use avro_ipc_codec::schema::Json;
 
 use super::http::MAX_ANSWER_BYTES;
 use crate::error::excerpt;

@@ -1,6 +1,6 @@
 //! One request and its JSON answer.
 
-use avro_ipc::schema::Json;
+use avro_ipc_codec::schema::Json;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{Method, Url};

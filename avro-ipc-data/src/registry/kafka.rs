@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use avro_ipc::Avro;
+use avro_ipc_codec::Avro;
 
 use super::{Client, Error};
 use crate::message::{self, SchemaId, Serializer};

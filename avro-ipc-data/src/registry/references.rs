@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use avro_ipc::schema::{Document, Json, Loader, Schema};
+use avro_ipc_codec::schema::{Document, Json, Loader, Schema};
 
 use super::http::{Http, MAX_ANSWER_BYTES};
 use super::{Definition, Error, Reference};

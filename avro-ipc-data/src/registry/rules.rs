@@ -1,6 +1,6 @@
 //! The rules of a data contract, which Confluent's clients run on each message and this one cannot.
 
-use avro_ipc::schema::Json;
+use avro_ipc_codec::schema::Json;
 
 use super::{Error, ErrorKind};
 use crate::error::excerpt;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use avro_ipc::schema::compatibility::Mode;
-use avro_ipc::schema::{Json, Schema};
+use avro_ipc_codec::schema::compatibility::Mode;
+use avro_ipc_codec::schema::{Json, Schema};
 
 use super::Error;
 

@@ -17,29 +17,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod annotated;
-mod branch;
 mod client;
-mod fit;
-mod json;
-mod misfit;
-mod named;
-mod read;
-mod sample;
-mod scalar;
-#[cfg(feature = "serde")]
-mod serde_from_value;
-#[cfg(feature = "serde")]
-mod serde_to_value;
 mod server;
-mod typed;
-mod value;
-mod write;
 
-pub use client::DynamicClient;
-#[doc(hidden)]
-pub use client::find_message;
-pub use named::{Fixed, Record, Symbol};
-pub use sample::Sampler;
+use avro_ipc_codec::quote as misfit;
+pub use avro_ipc_codec::value::{Fixed, Record, Sampler, Symbol, Value};
+pub use client::{DynamicClient, find_message};
 pub use server::{DynamicServer, HandlerError, Invocation};
-pub use value::Value;

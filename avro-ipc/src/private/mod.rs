@@ -1,51 +1,16 @@
 //! Support for generated code. Not a public interface.
 //!
-//! Generated code names everything through this module, so that users' own `Result`, `Ok` or `Box` cannot get in
-//! its way.
+//! It adds what clients and servers need to the codec's support for data types.
 
-mod codecs;
-mod describe;
-mod fields;
-pub mod out_of_line;
-#[cfg(feature = "serde")]
-pub mod serde_fixed;
 mod service;
-mod source;
 
-pub use std::borrow::Borrow;
-pub use std::boxed::Box;
-pub use std::convert::{AsRef, From, Infallible, Into};
-pub use std::default::Default;
-pub use std::fmt;
-pub use std::option::Option::{self, None, Some};
-pub use std::result::Result::{Err, Ok};
-pub use std::string::String;
-pub use std::sync::{Arc, LazyLock};
-pub use std::vec::Vec;
+pub use avro_ipc_codec::private::*;
+pub use service::{Throws, no_such_message, read_reply, respond, same_protocol, with_errors};
 
-pub use avro_ipc_macros::include_protocol;
-pub use avro_ipc_schema::{
-    Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
-};
-pub use codecs::{ArrayOf, Codec, LargeFixed, MapOf, NullFirst, NullLast};
-pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
-pub use fields::Fields;
-#[cfg(feature = "serde")]
-pub use serde;
-pub use service::{
-    ErrorRecord, Throws, no_such_message, read_reply, respond, same_protocol, with_errors,
-};
-pub use source::Source;
-
-pub use crate::codec::{Decoder, Encoder, first_step, wrong_plan};
 pub use crate::layer::RpcLayer;
 pub use crate::{
-    Avro, Call, Channel, DataError, Error, Reply, ReplyFuture, Request, Requestor, Responder,
-    SystemError,
+    Call, Channel, Error, Reply, ReplyFuture, Request, Requestor, Responder, SystemError,
 };
-
-/// The result of encoding or decoding, unless told otherwise.
-pub type Result<T = (), E = DataError> = std::result::Result<T, E>;
 
 /// Generates types, a service trait, a client and a server from `.avpr`, `.avdl` and `.avsc` files.
 ///

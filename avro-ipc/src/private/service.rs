@@ -4,19 +4,9 @@ use std::convert::Infallible;
 
 use avro_ipc_schema::{Builder, MessageDef, Protocol, Step, TypeId};
 
-use super::{Codec, Result};
-use crate::codec::{Decoder, first_step, wrong_plan};
-use crate::{Avro, CallError, Error, ErrorKind, Reply, Request, Requestor, SystemError};
-
-/// A record that is an Avro `error`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an Avro error",
-    note = "give the struct `#[derive(Avro)]` and `#[avro(error)]`"
-)]
-pub trait ErrorRecord: Avro {
-    /// Naming it checks that a type has this trait.
-    const CHECK: () = ();
-}
+use super::{Codec, DeclaredErrors, Result};
+use crate::codec::{Decoder, first_step};
+use crate::{CallError, Error, ErrorKind, Reply, Request, Requestor, SystemError};
 
 /// The error type of a handler: it stands for the message's union of `string` and the declared errors.
 #[diagnostic::on_unimplemented(
@@ -38,48 +28,38 @@ pub trait Throws {
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: ErrorRecord> Throws for E {
+impl<E: DeclaredErrors> Throws for E {
     type Declared = E;
 
     fn describe(builder: &mut Builder) -> Vec<TypeId> {
-        vec![<E as Avro>::describe(builder)]
+        E::describe_errors(builder)
     }
 
     fn throw(self, request: Request) -> Result<Reply, Error> {
-        request.throw(|out| E::encode_at(1, &self, out))
+        request.throw(|out| self.encode_error(out))
     }
 
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<E> {
-        match input.branch_by(step, 2)? {
-            (1, step) => input.read_by(step),
-            _ => Err(wrong_plan()),
-        }
+        E::read_error(input, step)
     }
 }
 
-macro_rules! declares_nothing {
-    ($error:ty, $throw:expr) => {
-        #[diagnostic::do_not_recommend]
-        impl Throws for $error {
-            type Declared = Infallible;
+#[diagnostic::do_not_recommend]
+impl Throws for SystemError {
+    type Declared = Infallible;
 
-            fn describe(_: &mut Builder) -> Vec<TypeId> {
-                Vec::new()
-            }
+    fn describe(_: &mut Builder) -> Vec<TypeId> {
+        Vec::new()
+    }
 
-            fn throw(self, request: Request) -> Result<Reply, Error> {
-                $throw(request, self)
-            }
+    fn throw(self, request: Request) -> Result<Reply, Error> {
+        request.fail(self)
+    }
 
-            fn read(_: &mut Decoder<'_>, _: Option<Step<'_>>) -> Result<Infallible> {
-                Err(wrong_plan())
-            }
-        }
-    };
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Infallible> {
+        Infallible::read_error(input, step)
+    }
 }
-
-declares_nothing!(SystemError, Request::fail);
-declares_nothing!(Infallible, |_, never: Infallible| match never {});
 
 /// Answers `request` with what its handler returned.
 #[inline]

@@ -1,0 +1,54 @@
+//! Support for generated code. Not a public interface.
+//!
+//! Generated code names everything through this module, so that users' own `Result`, `Ok` or `Box` cannot get in
+//! its way.
+
+mod codecs;
+mod describe;
+mod errors;
+mod fields;
+pub mod out_of_line;
+#[cfg(feature = "serde")]
+pub mod serde_fixed;
+mod source;
+
+pub use std::borrow::Borrow;
+pub use std::boxed::Box;
+pub use std::convert::{AsRef, From, Infallible, Into};
+pub use std::default::Default;
+pub use std::fmt;
+pub use std::option::Option::{self, None, Some};
+pub use std::result::Result::{Err, Ok};
+pub use std::string::String;
+pub use std::sync::{Arc, LazyLock};
+pub use std::vec::Vec;
+
+pub use avro_ipc_macros::include_protocol;
+pub use avro_ipc_schema::{
+    Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
+};
+pub use codecs::{ArrayOf, Codec, LargeFixed, MapOf, NullFirst, NullLast};
+pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
+pub use errors::{DeclaredErrors, ErrorRecord};
+pub use fields::Fields;
+#[cfg(feature = "serde")]
+pub use serde;
+pub use source::Source;
+
+pub use crate::binary::DataError;
+pub use crate::binary::{Decoder, Encoder, first_step, wrong_plan};
+pub use crate::typed::Avro;
+
+/// The result of encoding or decoding, unless told otherwise.
+pub type Result<T = (), E = DataError> = std::result::Result<T, E>;
+
+/// Generates the data types of `.avpr`, `.avdl` and `.avsc` files, and leaves out their services.
+///
+/// It takes the files and options of `avro_ipc::include_protocol!`. Paths are relative to the directory of the crate's
+/// `Cargo.toml`.
+#[macro_export]
+macro_rules! include_protocol {
+    ($($arguments:tt)*) => {
+        $crate::private::include_protocol! { $crate types_only, $($arguments)* }
+    };
+}
