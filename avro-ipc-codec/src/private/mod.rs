@@ -3,10 +3,8 @@
 //! Generated code names everything through this module, so that users' own `Result`, `Ok` or `Box` cannot get in
 //! its way.
 
-mod codecs;
 mod describe;
 mod errors;
-mod fields;
 pub mod out_of_line;
 #[cfg(feature = "serde")]
 pub mod serde_fixed;
@@ -27,10 +25,8 @@ pub use avro_ipc_macros::include_protocol;
 pub use avro_ipc_schema::{
     Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
 };
-pub use codecs::{ArrayOf, Codec, LargeFixed, MapOf, NullFirst, NullLast};
 pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
 pub use errors::{DeclaredErrors, ErrorRecord};
-pub use fields::Fields;
 #[cfg(feature = "serde")]
 pub use serde;
 pub use source::Source;
@@ -38,6 +34,9 @@ pub use source::Source;
 pub use crate::binary::DataError;
 pub use crate::binary::{Decoder, Encoder, first_step, wrong_plan};
 pub use crate::typed::Avro;
+pub use crate::typed::codec::{Codec, LargeFixed};
+pub use crate::typed::containers::{ArrayOf, MapOf, NullFirst, NullLast};
+pub use crate::typed::fields::Fields;
 
 /// The result of encoding or decoding, unless told otherwise.
 pub type Result<T = (), E = DataError> = std::result::Result<T, E>;

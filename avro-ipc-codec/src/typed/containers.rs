@@ -1,18 +1,23 @@
-//! [`Avro`] for the Rust types that stand for arrays, maps and nullable unions, and for pointers.
+//! Arrays, maps, nullable unions and pointers.
+//!
+//! Each container is encoded by one [`Codec`], which is generic over the codec of its items. [`Avro`] for `Vec`, the
+//! maps and `Option` forwards to it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use avro_ipc_schema::plan::Action;
 use avro_ipc_schema::{Builder, Step, TypeId, heap};
 
+use super::codec::Codec;
 use super::{Avro, Map};
 use crate::binary::{DataError, Decoder, Encoder, stack, wrong_plan};
 
 /// The step for the items of an array, or `None` if they need none.
 #[inline]
-pub(crate) fn resolve_array<'p>(
+fn resolve_array<'p>(
     input: &mut Decoder<'_>,
     step: Step<'p>,
 ) -> Result<Option<Step<'p>>, DataError> {
@@ -25,10 +30,7 @@ pub(crate) fn resolve_array<'p>(
 
 /// The step for the values of a map, or `None` if they need none.
 #[inline]
-pub(crate) fn resolve_map<'p>(
-    input: &mut Decoder<'_>,
-    step: Step<'p>,
-) -> Result<Option<Step<'p>>, DataError> {
+fn resolve_map<'p>(input: &mut Decoder<'_>, step: Step<'p>) -> Result<Option<Step<'p>>, DataError> {
     match *input.follow(step)?.action() {
         Action::Same => Ok(None),
         Action::Map(values) => Ok(Some(step.step(values))),
@@ -89,43 +91,76 @@ fn tree_size<V>(len: usize) -> usize {
     nodes.saturating_mul(heap::slice::<(String, V)>(TREE_NODE_ENTRIES) + LINKS_PER_NODE)
 }
 
-impl<T: Avro> Avro for Vec<T> {
-    const ENCODED_AS_ZEROS: Option<Self> = Some(Vec::new());
+/// The items of [`Avro`] that forward to a codec whose value is `Self`.
+macro_rules! forward_to {
+    ($codec:ty) => {
+        const ENCODED_AS_ZEROS: Option<Self> = <$codec>::ENCODED_AS_ZEROS;
+
+        fn describe(builder: &mut Builder) -> TypeId {
+            <$codec>::describe(builder)
+        }
+
+        #[inline]
+        fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
+            <$codec>::encode(self, out)
+        }
+
+        #[inline]
+        fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
+            <$codec>::read(input, None)
+        }
+
+        fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
+            <$codec>::read(input, Some(step))
+        }
+    };
+}
+
+/// An array of `C`.
+pub struct ArrayOf<C>(PhantomData<C>);
+
+impl<C: Codec> Codec for ArrayOf<C> {
+    type Value = Vec<C::Value>;
+
+    const ENCODED_AS_ZEROS: Option<Self::Value> = Some(Vec::new());
 
     fn describe(builder: &mut Builder) -> TypeId {
-        let items = T::describe(builder);
+        let items = C::describe(builder);
         builder.array(items)
     }
 
-    fn label(builder: &mut Builder) -> String {
-        format!("{}Array", T::label(builder))
+    #[inline]
+    fn encode(items: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+        out.array(items, C::encode)
     }
 
     #[inline]
-    fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-        out.array(self, T::encode)
-    }
-
-    #[inline]
-    fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        input.array(T::decode)
-    }
-
-    fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
-        match resolve_array(input, step)? {
-            None => Self::decode(input),
-            Some(step) => resolve_items(input, step),
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value, DataError> {
+        match step.map_or(Ok(None), |step| resolve_array(input, step))? {
+            None => input.array(|input| C::read(input, None)),
+            Some(step) => resolve_items::<C>(input, step),
         }
     }
 }
 
-/// As an argument, `step` is known not to change, so what each item looks up in it is done once.
+/// This is a real call so that the optimiser knows that `step` cannot change, and reads it once for all the items.
 #[inline(never)]
-fn resolve_items<T: Avro>(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Vec<T>, DataError> {
-    input.array(|input| T::resolve(input, step))
+fn resolve_items<C: Codec>(
+    input: &mut Decoder<'_>,
+    step: Step<'_>,
+) -> Result<Vec<C::Value>, DataError> {
+    input.array(|input| C::read(input, Some(step)))
 }
 
-/// Holds the `least` entries that a map makes room for, when it gets its first, to the limit on expansion.
+impl<T: Avro> Avro for Vec<T> {
+    forward_to!(ArrayOf<T>);
+
+    fn label(builder: &mut Builder) -> String {
+        format!("{}Array", T::label(builder))
+    }
+}
+
+/// A standard map allocates room for `least` entries at once. This counts the unused ones towards the expansion limit.
 #[inline]
 fn count_spare_entries<V>(
     input: &mut Decoder<'_>,
@@ -139,82 +174,137 @@ fn count_spare_entries<V>(
     }
 }
 
+/// Defines the codec of a map type, and forwards the type's [`Avro`] to it.
 macro_rules! map {
-    ([$($generics:tt)*] $map:ty, $decode:ident, $zero:expr) => {
-        impl<V: Avro, $($generics)*> Avro for $map {
-            const ENCODED_AS_ZEROS: Option<Self> = $zero;
+    ($visibility:vis $codec:ident, $map:ident<$($key:ty)?; $($hasher:ident)?>, $decode:ident, $zero:expr) => {
+        /// A map of `C`.
+        $visibility struct $codec<C, $($hasher)?>(PhantomData<(C, $($hasher)?)>);
+
+        impl<C: Codec, $($hasher: BuildHasher + Default)?> Codec for $codec<C, $($hasher)?> {
+            type Value = $map<$($key,)? C::Value, $($hasher)?>;
+
+            const ENCODED_AS_ZEROS: Option<Self::Value> = $zero;
 
             fn describe(builder: &mut Builder) -> TypeId {
-                let values = V::describe(builder);
+                let values = C::describe(builder);
                 builder.map(values)
             }
 
+            #[inline]
+            fn encode(map: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+                out.map(map, C::encode)
+            }
+
+            #[inline]
+            fn read(
+                input: &mut Decoder<'_>,
+                step: Option<Step<'_>>,
+            ) -> Result<Self::Value, DataError> {
+                match step.map_or(Ok(None), |step| resolve_map(input, step))? {
+                    None => $decode(input, |input| C::read(input, None)),
+                    step => $decode(input, |input| C::read(input, step)),
+                }
+            }
+        }
+
+        impl<V: Avro, $($hasher: BuildHasher + Default)?> Avro for $map<$($key,)? V, $($hasher)?> {
+            forward_to!($codec<V, $($hasher)?>);
+
             fn label(builder: &mut Builder) -> String {
                 format!("{}Map", V::label(builder))
-            }
-
-            #[inline]
-            fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-                out.map(self, V::encode)
-            }
-
-            #[inline]
-            fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-                $decode(input, V::decode)
-            }
-
-            fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
-                let step = resolve_map(input, step)?;
-                $decode(input, |input| input.read_by(step))
             }
         }
     };
 }
 
-map!([] Map<V>, decode_map, Some(Map::new()));
-map!([S: BuildHasher + Default] HashMap<String, V, S>, decode_hash_map, None);
-map!([] BTreeMap<String, V>, decode_tree_map, Some(BTreeMap::new()));
+map!(pub MapOf, Map<;>, decode_map, Some(Map::new()));
+map!(HashMapOf, HashMap<String; S>, decode_hash_map, None);
+map!(TreeMapOf, BTreeMap<String;>, decode_tree_map, Some(BTreeMap::new()));
+
+/// A union of `C` and null, with the null first or `LAST`.
+pub struct Nullable<C, const LAST: bool>(PhantomData<C>);
+/// `["null", C]`.
+pub type NullFirst<C> = Nullable<C, false>;
+/// `[C, "null"]`.
+pub type NullLast<C> = Nullable<C, true>;
+
+impl<C: Codec, const LAST: bool> Nullable<C, LAST> {
+    const NULL: usize = if LAST { C::BRANCH_COUNT } else { 0 };
+    const FIRST_OTHER: usize = if LAST { 0 } else { 1 };
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
+    type Value = Option<C::Value>;
+
+    const BRANCH_COUNT: usize = {
+        assert!(
+            !C::HAS_NULL,
+            "an Avro union has one null: remove the `Option` around the type that is already nullable"
+        );
+        C::BRANCH_COUNT + 1
+    };
+    const HAS_NULL: bool = true;
+    const ENCODED_AS_ZEROS: Option<Self::Value> = if LAST { None } else { Some(None) };
+
+    fn describe(builder: &mut Builder) -> TypeId {
+        const { Self::BRANCH_COUNT };
+        let inner = C::describe(builder);
+        let mut branches = branches_of::<C>(builder, inner, C::LISTS_BRANCHES);
+        branches.insert(Self::NULL, TypeId::NULL);
+        builder.union(branches)
+    }
+
+    #[inline]
+    fn encode(value: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+        Self::encode_at(0, value, out)
+    }
+
+    #[inline]
+    fn encode_at(first: usize, value: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+        const { Self::BRANCH_COUNT };
+        match value {
+            None => ().encode_branch(out, first + Self::NULL),
+            Some(value) => C::encode_at(first + Self::FIRST_OTHER, value, out),
+        }
+    }
+
+    #[inline]
+    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value, DataError> {
+        let (index, step) = input.branch_by(step, Self::BRANCH_COUNT)?;
+        Self::read_at(index, input, step)
+    }
+
+    #[inline]
+    fn read_at(
+        index: usize,
+        input: &mut Decoder<'_>,
+        step: Option<Step<'_>>,
+    ) -> Result<Self::Value, DataError> {
+        if index == Self::NULL {
+            input.read_by(step).map(|()| None)
+        } else if index < Self::BRANCH_COUNT {
+            C::read_at(index - Self::FIRST_OTHER, input, step).map(Some)
+        } else {
+            Err(wrong_plan())
+        }
+    }
+}
 
 /// The union of `null` and `T`, in that order. If `T` is a union, its branches follow the `null`.
 impl<T: Avro> Avro for Option<T> {
-    const BRANCHES: Option<usize> = Some(option_branches::<T>());
+    const BRANCHES: Option<usize> = Some(NullFirst::<T>::BRANCH_COUNT);
     const NULL_INDEX: Option<usize> = Some(0);
-    const ENCODED_AS_ZEROS: Option<Self> = Some(None);
+
+    forward_to!(NullFirst<T>);
 
     fn label(builder: &mut Builder) -> String {
         format!("Optional{}", T::label(builder))
     }
 
-    fn describe(builder: &mut Builder) -> TypeId {
-        const { option_branches::<T>() };
-        let inner = T::describe(builder);
-        let others = branches_of::<T>(builder, inner, T::BRANCHES.is_some());
-        builder.union([TypeId::NULL].into_iter().chain(others))
-    }
-
-    #[inline]
-    fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-        self.encode_branch(out, 0)
-    }
-
-    #[inline]
-    fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
-        let index = input.branch(const { option_branches::<T>() })?;
-        Self::read_branch(input, index, None)
-    }
-
-    fn resolve(input: &mut Decoder<'_>, step: Step<'_>) -> Result<Self, DataError> {
-        let (index, step) = input.resolve_branch(step, const { option_branches::<T>() })?;
-        Self::read_branch(input, index, step)
-    }
-
     #[inline]
     fn encode_branch(&self, out: &mut Encoder, first: usize) -> Result<(), DataError> {
-        const { option_branches::<T>() };
-        match self {
-            None => ().encode_branch(out, first),
-            Some(value) => value.encode_branch(out, first + 1),
-        }
+        NullFirst::<T>::encode_at(first, self, out)
     }
 
     #[inline]
@@ -223,34 +313,20 @@ impl<T: Avro> Avro for Option<T> {
         index: usize,
         step: Option<Step<'_>>,
     ) -> Result<Self, DataError> {
-        match index {
-            0 => input.read_by(step).map(|()| None),
-            _ => T::read_branch(input, index - 1, step).map(Some),
-        }
+        NullFirst::<T>::read_at(index, input, step)
     }
 }
 
-/// What `T`, described as `ty`, adds to a union around it. Only a type that `lists_branches` can be a union itself.
-pub(crate) fn branches_of<T>(builder: &Builder, ty: TypeId, lists_branches: bool) -> Vec<TypeId> {
+/// The branches that `T`, whose schema is `ty`, adds to the union of an `Option`.
+fn branches_of<T>(builder: &Builder, ty: TypeId, lists_branches: bool) -> Vec<TypeId> {
     let Some(branches) = builder.branches(ty) else { return vec![ty] };
-    // Any other would write its own index after the option's, which no peer could read.
+    // A union that does not list its branches would write a second index, which no peer could read.
     assert!(
         lists_branches,
         "`{}` is a union with a hand-written `Avro`, so it cannot be in an `Option`: derive it",
         std::any::type_name::<T>()
     );
     branches.to_vec()
-}
-
-const fn option_branches<T: Avro>() -> usize {
-    assert!(
-        T::NULL_INDEX.is_none(),
-        "an Avro union has one null: remove the `Option` around the type that is already nullable"
-    );
-    match T::BRANCHES {
-        Some(count) => count + 1,
-        None => 2,
-    }
 }
 
 #[inline]
@@ -286,12 +362,12 @@ macro_rules! pointer {
             }
 
             fn describe(builder: &mut Builder) -> TypeId {
-                T::describe(builder)
+                <T as Avro>::describe(builder)
             }
 
             #[inline]
             fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-                write_pointee(out, |out| T::encode(self, out))
+                write_pointee(out, |out| <T as Avro>::encode(self, out))
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {

@@ -9,10 +9,14 @@
 //! ```
 
 mod avro;
-mod containers;
+pub(crate) mod codec;
+pub(crate) mod containers;
+pub(crate) mod fields;
 mod map;
 mod scalars;
 
 pub use avro::{Avro, from_slice, to_vec};
-pub(crate) use containers::{branches_of, decode_map, resolve_array, resolve_map};
+pub(crate) use containers::decode_map;
 pub use map::Map;
+
+type Result<T = ()> = std::result::Result<T, crate::binary::DataError>;

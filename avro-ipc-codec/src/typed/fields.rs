@@ -7,7 +7,8 @@
 use avro_ipc_schema::Step;
 use avro_ipc_schema::plan::{Action, FieldStep, StepId};
 
-use super::{Codec, Result};
+use super::Result;
+use super::codec::Codec;
 use crate::binary::{Decoder, wrong_plan};
 
 /// The plan for one record, while it is being read.

@@ -4,14 +4,11 @@
 //! each field through a [`Codec`]: the type itself where that is enough, or else a marker such as
 //! `ArrayOf<NullLast<String>>`.
 
-use std::marker::PhantomData;
-
 use avro_ipc_schema::{Builder, Step, TypeId};
 
-use super::{Fields, Result};
+use super::fields::Fields;
+use super::{Avro, Result};
 use crate::binary::{DecodeLimits, Decoder, Encoder, wrong_plan};
-use crate::typed::{branches_of, decode_map, resolve_array, resolve_map};
-use crate::{Avro, Map};
 
 /// One way to encode [`Value`](Self::Value).
 #[diagnostic::on_unimplemented(
@@ -27,6 +24,9 @@ pub trait Codec {
 
     /// Whether it is a union that can add its branches to another.
     const LISTS_BRANCHES: bool = false;
+
+    /// Whether it is null, or a union with a null branch.
+    const HAS_NULL: bool = false;
 
     /// See [`Avro::ENCODED_AS_ZEROS`].
     const ENCODED_AS_ZEROS: Option<Self::Value> = None;
@@ -114,6 +114,7 @@ impl<T: Avro> Codec for T {
         None => 1,
     };
     const LISTS_BRANCHES: bool = T::BRANCHES.is_some();
+    const HAS_NULL: bool = T::NULL_INDEX.is_some();
     const ENCODED_AS_ZEROS: Option<T> = <T as Avro>::ENCODED_AS_ZEROS;
 
     fn describe(builder: &mut Builder) -> TypeId {
@@ -141,97 +142,6 @@ impl<T: Avro> Codec for T {
     }
 }
 
-/// A union of `C` and null, with the null first or `LAST`.
-pub struct Nullable<C, const LAST: bool>(PhantomData<C>);
-/// `["null", C]`.
-pub type NullFirst<C> = Nullable<C, false>;
-/// `[C, "null"]`.
-pub type NullLast<C> = Nullable<C, true>;
-
-impl<C: Codec, const LAST: bool> Nullable<C, LAST> {
-    const NULL: usize = if LAST { C::BRANCH_COUNT } else { 0 };
-    const FIRST_OTHER: usize = if LAST { 0 } else { 1 };
-}
-
-#[diagnostic::do_not_recommend]
-impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
-    type Value = Option<C::Value>;
-
-    const ENCODED_AS_ZEROS: Option<Self::Value> = if LAST { None } else { Some(None) };
-
-    fn describe(builder: &mut Builder) -> TypeId {
-        let inner = C::describe(builder);
-        let mut branches = branches_of::<C>(builder, inner, C::LISTS_BRANCHES);
-        branches.insert(Self::NULL, TypeId::NULL);
-        builder.union(branches)
-    }
-
-    #[inline]
-    fn encode(value: &Self::Value, out: &mut Encoder) -> Result {
-        match value {
-            None => <()>::encode_at(Self::NULL, &(), out),
-            Some(value) => C::encode_at(Self::FIRST_OTHER, value, out),
-        }
-    }
-
-    #[inline]
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
-        match input.branch_by(step, C::BRANCH_COUNT + 1)? {
-            (index, step) if index == Self::NULL => input.read_by(step).map(|()| None),
-            (index, step) if index <= C::BRANCH_COUNT => {
-                C::read_at(index - Self::FIRST_OTHER, input, step).map(Some)
-            }
-            _ => Err(wrong_plan()),
-        }
-    }
-}
-
-/// An array of `C`.
-pub struct ArrayOf<C>(PhantomData<C>);
-
-impl<C: Codec> Codec for ArrayOf<C> {
-    type Value = Vec<C::Value>;
-
-    const ENCODED_AS_ZEROS: Option<Self::Value> = Some(Vec::new());
-
-    fn describe(builder: &mut Builder) -> TypeId {
-        let items = C::describe(builder);
-        builder.array(items)
-    }
-
-    fn encode(items: &Self::Value, out: &mut Encoder) -> Result {
-        out.array(items, C::encode)
-    }
-
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
-        let step = step.map_or(Ok(None), |step| resolve_array(input, step))?;
-        input.array(|input| C::read(input, step))
-    }
-}
-
-/// A map of `C`.
-pub struct MapOf<C>(PhantomData<C>);
-
-impl<C: Codec> Codec for MapOf<C> {
-    type Value = Map<C::Value>;
-
-    const ENCODED_AS_ZEROS: Option<Self::Value> = Some(Map::new());
-
-    fn describe(builder: &mut Builder) -> TypeId {
-        let values = C::describe(builder);
-        builder.map(values)
-    }
-
-    fn encode(map: &Self::Value, out: &mut Encoder) -> Result {
-        out.map(map, C::encode)
-    }
-
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
-        let step = step.map_or(Ok(None), |step| resolve_map(input, step))?;
-        decode_map(input, |input| C::read(input, step))
-    }
-}
-
 /// A `fixed` that is too large to pass through the stack.
 pub struct LargeFixed<const N: usize>;
 
@@ -247,7 +157,7 @@ impl<const N: usize> Codec for LargeFixed<N> {
     }
 
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {
-        // Every fixed follows a step in the same way, and one of no bytes reads nothing more.
+        // Reading an empty fixed checks the step, and takes the index if the writer has a union.
         input.read_by::<[u8; 0]>(step)?;
         let bytes = input.fixed(N)?;
         input.count_allocation(N)?;
