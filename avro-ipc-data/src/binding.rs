@@ -5,40 +5,41 @@ use avro_ipc_codec::schema::{Plan, Schema};
 use avro_ipc_codec::value::Value;
 use avro_ipc_codec::{Avro, DataError};
 
+use crate::Error;
+
 /// How to write a `T`, and with which schema.
 pub(crate) struct Encoding<T> {
     pub(crate) schema: Schema,
     write: fn(&T, &mut Encoder, &Schema) -> Result<(), DataError>,
-    decode_typed: fn(&mut Decoder<'_>) -> Result<(), DataError>,
 }
 
 impl<T: Avro> Encoding<T> {
     pub(crate) fn typed() -> Self {
-        Self {
-            schema: T::schema(),
-            write: |value, out, _| value.encode(out),
-            decode_typed: |input| T::decode(input).map(drop),
-        }
+        Self { schema: T::schema(), write: |value, out, _| value.encode(out) }
     }
 }
 
 impl Encoding<Value> {
     pub(crate) fn dynamic(schema: &Schema) -> Self {
-        Self { schema: schema.clone(), write: Value::write, decode_typed: |_| Ok(()) }
+        Self { schema: schema.clone(), write: Value::write }
     }
 }
 
 impl<T> Encoding<T> {
+    /// Writes `value`, and fails if a reader with `limits` would refuse it. The error calls it `part`.
     #[inline]
-    pub(crate) fn write(&self, value: &T, out: &mut Encoder) -> Result<(), DataError> {
-        (self.write)(value, out, &self.schema)
-    }
-
-    /// Decodes what was written, as a `T` and as a [`Value`]: limits count the two differently.
-    pub(crate) fn read_back(&self, written: &[u8], limits: DecodeLimits) -> Result<(), DataError> {
-        let input = || Decoder::from_slice(written, limits);
-        (self.decode_typed)(&mut input())?;
-        Value::read(&mut input(), &self.schema, None).map(drop)
+    pub(crate) fn write(
+        &self,
+        value: &T,
+        out: &mut Encoder,
+        limits: DecodeLimits,
+        part: &str,
+    ) -> Result<(), Error> {
+        let start = out.len();
+        let written = (self.write)(value, out, &self.schema);
+        let tally = out.take_tally();
+        written?;
+        tally.check(out.len() - start, limits).map_err(|error| Error::from(error).unreadable(part))
     }
 }
 

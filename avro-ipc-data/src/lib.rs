@@ -8,7 +8,6 @@
 mod binding;
 mod cache;
 pub mod container;
-mod density;
 mod error;
 pub mod message;
 #[cfg(feature = "registry")]

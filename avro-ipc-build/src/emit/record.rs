@@ -36,8 +36,9 @@ pub(super) fn encode(
         let (encode, name) = (field_method(record, field, "encode_field"), &field.naming.name);
         quote!(#encode(#value, out, #name)?;)
     });
+    let count = number(record.fields.len());
     quote! {
-        out.enter()?;
+        out.enter_record(#count)?;
         #(#fields)*
         out.leave();
         __avro::Ok(())

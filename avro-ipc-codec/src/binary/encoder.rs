@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::limits::Depth;
-use super::{DataError, SHARE_FROM, stack, varint};
+use super::{DataError, SHARE_FROM, Tally, stack, varint};
 
 /// A growing buffer of encoded values.
 ///
@@ -16,6 +16,7 @@ pub struct Encoder {
     shared: Vec<(usize, Bytes)>,
     shared_len: usize,
     depth: Depth,
+    tally: Tally,
 }
 
 /// A place in an [`Encoder`]'s output. It is valid until the encoder is cleared or cut back to before it.
@@ -140,6 +141,29 @@ impl Encoder {
         self.depth.enter()
     }
 
+    /// Like [`enter`](Self::enter), and adds the record's `fields` to the [tally](Self::take_tally).
+    ///
+    /// # Errors
+    /// If the value nests too deep.
+    #[inline]
+    pub fn enter_record(&mut self, fields: usize) -> Result<(), DataError> {
+        self.tally.fields = self.tally.fields.wrapping_add(fields);
+        self.enter()
+    }
+
+    /// Returns the count of the fields, items and entries written since the last call, and starts a new one.
+    #[inline]
+    pub fn take_tally(&mut self) -> Tally {
+        std::mem::take(&mut self.tally)
+    }
+
+    /// Notes that a typed reader will put `count` values of `T` on the heap.
+    #[inline]
+    pub(crate) fn count_expansion<T>(&mut self, count: usize) {
+        let bytes = count.saturating_mul(size_of::<T>());
+        self.tally.typed_memory = self.tally.typed_memory.saturating_add(bytes);
+    }
+
     /// Ends what [`enter`](Self::enter) started.
     #[inline]
     pub fn leave(&mut self) {
@@ -156,9 +180,18 @@ impl Encoder {
         items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
         mut write: impl FnMut(T, &mut Self) -> Result<(), DataError>,
     ) -> Result<(), DataError> {
-        self.block(items.into_iter().enumerate(), |(index, item), out| {
+        let items = items.into_iter();
+        let (count, start) = (items.len(), self.len());
+        self.block(items.enumerate(), |(index, item), out| {
             write(item, out).map_err(|error| error.at_index(index))
-        })
+        })?;
+        self.tally.items = self.tally.items.saturating_add(count);
+        // If the items took no bytes, only the block's count and the closing zero were written.
+        let count_len = (usize::BITS - count.leading_zeros() + 1).div_ceil(7) as usize;
+        if self.len() - start == count_len + 1 {
+            self.tally.empty_items = self.tally.empty_items.saturating_add(count);
+        }
+        Ok(())
     }
 
     /// Writes a map, calling `write` for each value.
@@ -171,7 +204,9 @@ impl Encoder {
         entries: impl IntoIterator<Item = (K, V), IntoIter: ExactSizeIterator>,
         mut write: impl FnMut(V, &mut Self) -> Result<(), DataError>,
     ) -> Result<(), DataError> {
-        self.block(entries.into_iter(), |(key, value), out| {
+        let entries = entries.into_iter();
+        self.tally.entries = self.tally.entries.saturating_add(entries.len());
+        self.block(entries, |(key, value), out| {
             out.string(key.as_ref());
             write(value, out).map_err(|error| error.at_key(key.as_ref()))
         })

@@ -75,7 +75,7 @@ impl Default for Depth {
     }
 }
 
-/// What one input may still spend on things that its bytes do not pay for.
+/// How much more memory, and how many more values of zero width, one input may decode to.
 #[derive(Clone, Debug)]
 pub(super) struct Budget {
     max_empty_items: usize,
@@ -103,6 +103,7 @@ impl Budget {
         }
     }
 
+    #[inline]
     pub(super) fn spend_empty_items(&mut self, count: usize) -> Result<(), DataError> {
         self.empty_items = self
             .empty_items

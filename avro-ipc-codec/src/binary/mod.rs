@@ -7,6 +7,7 @@ mod limits;
 mod memory;
 mod resolve;
 pub(crate) mod stack;
+mod tally;
 mod varint;
 
 pub use decoder::Decoder;
@@ -17,6 +18,7 @@ pub use error::{DataError, DataErrorKind};
 pub use limits::DecodeLimits;
 pub use memory::MemoryMeter;
 pub use resolve::{first_step, wrong_plan};
+pub use tally::Tally;
 
 /// The size from which `bytes` values are shared with their buffer rather than copied.
 const SHARE_FROM: usize = 16 * 1024;

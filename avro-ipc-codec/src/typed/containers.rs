@@ -55,10 +55,9 @@ fn decode_hash_map<V, S: BuildHasher + Default>(
     input: &mut Decoder<'_>,
     read: impl FnMut(&mut Decoder<'_>) -> Result<V, DataError>,
 ) -> Result<HashMap<String, V, S>, DataError> {
-    const SMALLEST_TABLE: usize = 4;
     let map = input
         .map(HashMap::reserve, read, |map, key, value| drop(map.insert(key.to_owned(), value)))?;
-    count_spare_entries::<V>(input, map.len(), SMALLEST_TABLE).map(|()| map)
+    input.count_expansion::<(String, V)>(spare_entries(map.len(), SMALLEST_TABLE)).map(|()| map)
 }
 
 #[inline]
@@ -74,9 +73,11 @@ fn decode_tree_map<V>(
     };
     let map =
         input.map_by(make_room, read, |map, key, value| drop(map.insert(key.to_owned(), value)))?;
-    count_spare_entries::<V>(input, map.len(), TREE_NODE_ENTRIES).map(|()| map)
+    input.count_expansion::<(String, V)>(spare_entries(map.len(), TREE_NODE_ENTRIES)).map(|()| map)
 }
 
+/// The entries that the smallest table of a `HashMap` has room for.
+const SMALLEST_TABLE: usize = 4;
 /// The entries that a node of a `BTreeMap` has room for.
 const TREE_NODE_ENTRIES: usize = 11;
 
@@ -131,6 +132,7 @@ impl<C: Codec> Codec for ArrayOf<C> {
 
     #[inline]
     fn encode(items: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+        out.count_expansion::<C::Value>(items.len());
         out.array(items, C::encode)
     }
 
@@ -160,23 +162,15 @@ impl<T: Avro> Avro for Vec<T> {
     }
 }
 
-/// A standard map allocates room for `least` entries at once. This counts the unused ones towards the expansion limit.
+/// The unused entries of a small map, which allocates room for `least` of them at once.
 #[inline]
-fn count_spare_entries<V>(
-    input: &mut Decoder<'_>,
-    len: usize,
-    least: usize,
-) -> Result<(), DataError> {
-    if (1..least).contains(&len) {
-        input.count_expansion::<(String, V)>(least - len)
-    } else {
-        Ok(())
-    }
+fn spare_entries(len: usize, least: usize) -> usize {
+    if len == 0 { 0 } else { least.saturating_sub(len) }
 }
 
 /// Defines the codec of a map type, and forwards the type's [`Avro`] to it.
 macro_rules! map {
-    ($visibility:vis $codec:ident, $map:ident<$($key:ty)?; $($hasher:ident)?>, $decode:ident, $zero:expr) => {
+    ($visibility:vis $codec:ident, $map:ident<$($key:ty)?; $($hasher:ident)?>, $decode:ident, $least:expr, $zero:expr) => {
         /// A map of `C`.
         $visibility struct $codec<C, $($hasher)?>(PhantomData<(C, $($hasher)?)>);
 
@@ -192,6 +186,8 @@ macro_rules! map {
 
             #[inline]
             fn encode(map: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
+                let room = map.len() + spare_entries(map.len(), $least);
+                out.count_expansion::<(String, C::Value)>(room);
                 out.map(map, C::encode)
             }
 
@@ -217,9 +213,9 @@ macro_rules! map {
     };
 }
 
-map!(pub MapOf, Map<;>, decode_map, Some(Map::new()));
-map!(HashMapOf, HashMap<String; S>, decode_hash_map, None);
-map!(TreeMapOf, BTreeMap<String;>, decode_tree_map, Some(BTreeMap::new()));
+map!(pub MapOf, Map<;>, decode_map, 1, Some(Map::new()));
+map!(HashMapOf, HashMap<String; S>, decode_hash_map, SMALLEST_TABLE, None);
+map!(TreeMapOf, BTreeMap<String;>, decode_tree_map, TREE_NODE_ENTRIES, Some(BTreeMap::new()));
 
 /// A union of `C` and null, with the null first or `LAST`.
 pub struct Nullable<C, const LAST: bool>(PhantomData<C>);
@@ -344,10 +340,11 @@ fn read_pointee<T, P: From<T>>(
 }
 
 #[inline]
-fn write_pointee(
+fn write_pointee<T>(
     out: &mut Encoder,
     write: impl FnOnce(&mut Encoder) -> Result<(), DataError>,
 ) -> Result<(), DataError> {
+    out.count_expansion::<T>(1);
     if stack::is_short_for::<()>() { stack::grow::<(), _>(|| write(out)) } else { write(out) }
 }
 
@@ -367,7 +364,7 @@ macro_rules! pointer {
 
             #[inline]
             fn encode(&self, out: &mut Encoder) -> Result<(), DataError> {
-                write_pointee(out, |out| <T as Avro>::encode(self, out))
+                write_pointee::<T>(out, |out| <T as Avro>::encode(self, out))
             }
 
             fn decode(input: &mut Decoder<'_>) -> Result<Self, DataError> {
@@ -380,7 +377,7 @@ macro_rules! pointer {
 
             #[inline]
             fn encode_branch(&self, out: &mut Encoder, first: usize) -> Result<(), DataError> {
-                write_pointee(out, |out| T::encode_branch(self, out, first))
+                write_pointee::<T>(out, |out| T::encode_branch(self, out, first))
             }
 
             fn read_branch(

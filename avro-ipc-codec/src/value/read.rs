@@ -6,7 +6,7 @@
 
 use super::annotated::needs_its_name;
 use super::{Record, Symbol, Value};
-use crate::binary::{DataError, Decoder, stack, wrong_plan};
+use crate::binary::{DataError, DecodeLimits, Decoder, Tally, stack, wrong_plan};
 use crate::schema::plan::{Action, FieldDefault, FieldStep};
 use crate::schema::{self, Kind, Logical, Plan, Schema, Step, Type, Union};
 use crate::typed::decode_map;
@@ -28,6 +28,18 @@ impl Value {
             Some(plan) => filled(|slot| resolve(input, reader.root(), plan.root(), slot)),
             None => read_value(input, reader.root()),
         }
+    }
+}
+
+impl Tally {
+    /// Checks that the counted value, encoded in `len` bytes, can be read within `limits`: both as the Rust type that
+    /// was written and as a [`Value`].
+    ///
+    /// # Errors
+    /// The limit that a reader would report.
+    #[inline]
+    pub fn check(&self, len: usize, limits: DecodeLimits) -> Result<(), DataError> {
+        self.charge::<Value>(len, limits)
     }
 }
 
@@ -181,9 +193,9 @@ fn count_and_keep_name(
     keep_name(value, branch, union)
 }
 
-/// The slots take memory before any input has paid for them, and a peer's schema can describe a vast
-/// number that no input ever will. So all of them are counted against the decoder's allowance,
-/// except those for the `defaults`, which count themselves.
+/// Allocates a record's fields before they are read. A peer's schema can describe a vast number of
+/// fields that take no input, so all are counted against the limits. The `defaults` are counted when
+/// they are decoded.
 #[inline]
 fn empty_slots(
     input: &mut Decoder<'_>,

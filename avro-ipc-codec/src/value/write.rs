@@ -4,8 +4,9 @@
 use super::branch::exact_branch;
 use super::fit::{Dialect, Fitter, check_names, encoded_default};
 use super::misfit::unexpected;
+use super::read::read_value;
 use super::{Record, Value};
-use crate::binary::{DataError, Encoder};
+use crate::binary::{DataError, Encoder, read_whole};
 use crate::schema::{self, Kind, Logical, Schema, Type};
 use crate::typed::Avro;
 
@@ -84,7 +85,7 @@ fn write_record(
     out: &mut Encoder,
     definition: schema::Record<'_>,
 ) -> Result<(), DataError> {
-    out.enter()?;
+    out.enter_record(definition.fields().len())?;
     for (field, value) in definition.fields().zip(record.values()) {
         write(value, out, field.ty()).map_err(|error| error.in_field(field.name()))?;
     }
@@ -100,16 +101,30 @@ fn write_by_name(
     definition: schema::Record<'_>,
 ) -> Result<(), DataError> {
     check_names(value, ty, definition)?;
-    out.enter()?;
+    out.enter_record(definition.fields().len())?;
     for field in definition.fields() {
         let written = match value.get(field.name()) {
             Some(given) => write(given, out, field.ty()),
-            None => encoded_default(field).map(|encoded| out.raw(&encoded)),
+            None => write_default(field, out),
         };
         written.map_err(|error| error.in_field(field.name()))?;
     }
     out.leave();
     Ok(())
+}
+
+/// A default that can hold other values is written value by value, so that the encoder counts them.
+fn write_default(field: schema::Field<'_>, out: &mut Encoder) -> Result<(), DataError> {
+    let (encoded, ty) = (encoded_default(field)?, field.ty());
+    match ty.kind() {
+        Kind::Record(_) | Kind::Array(_) | Kind::Map(_) | Kind::Union(_) => {
+            write(&read_whole(&encoded, |input| read_value(input, ty))?, out, ty)
+        }
+        _ => {
+            out.raw(&encoded);
+            Ok(())
+        }
+    }
 }
 
 fn write_scalar(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, DataError> {

@@ -60,7 +60,7 @@ impl WriteOptions {
     }
 
     /// Sets the limits of the file's readers. The writer refuses a header or a record that they
-    /// would refuse as a dynamic value.
+    /// would refuse.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self

@@ -12,7 +12,6 @@ use super::compression::Compressor;
 use super::lock::Lock;
 use super::{Limits, Marker, WriteOptions};
 use crate::binding::Encoding;
-use crate::density::read_back_from;
 use crate::{Error, ErrorKind};
 
 /// Records of zero width never fill a block, and readers limit how many one may hold.
@@ -38,8 +37,6 @@ pub struct Writer<W: Write, T> {
     limits: Limits,
     /// A block shorter than this is within the limit however badly it compresses.
     safe_bytes: usize,
-    /// The size from which a record may pass the limits on decoding it.
-    read_back_from: usize,
     /// Held while appending to a file that had no lock of its own.
     pub(super) lock: Option<Lock>,
 }
@@ -89,7 +86,6 @@ impl<W: Write, T> Writer<W, T> {
             max_records: MAX_RECORDS_IN_BLOCK.min(limits.record.max_empty_items),
             limits,
             safe_bytes,
-            read_back_from: read_back_from(&encoding.schema, &limits.record),
             encoding,
             lock: None,
         })
@@ -107,9 +103,9 @@ impl<W: Write, T> Writer<W, T> {
         let records = &mut self.block.records;
         records.truncate(self.block.complete);
         let start = records.len();
-        self.encoding.write(record, records)?;
-        if records.len() - start >= self.read_back_from || records.len() >= self.safe_bytes {
-            self.admit(start)?;
+        self.encoding.write(record, records, self.limits.record, "the record")?;
+        if records.len() >= self.safe_bytes {
+            self.isolate(start)?;
         }
 
         let block = &mut self.block;
@@ -119,26 +115,20 @@ impl<W: Write, T> Writer<W, T> {
         if is_full || self.output.is_none() { self.guarded(Block::write) } else { Ok(()) }
     }
 
-    /// Holds the record that follows `start` to the limits. If the block could pass its own, the
-    /// earlier records are written, and this one has a block to itself.
+    /// Gives the record that follows `start` a block of its own, because together with the earlier
+    /// records it could pass the limit on a block's size. Fails if it passes that limit alone.
     #[cold]
-    fn admit(&mut self, start: usize) -> Result<(), Error> {
+    fn isolate(&mut self, start: usize) -> Result<(), Error> {
         let record = self.block.bytes_from(start);
-        if record.len() >= self.read_back_from {
-            let outcome = self.encoding.read_back(&record, self.limits.record);
-            outcome.map_err(|error| Error::from(error).unreadable("the record"))?;
-        }
-        if self.block.records.len() >= self.safe_bytes {
-            let Block { compressor, compressed, .. } = &mut self.block;
-            let check = |len: usize| {
-                self.limits.check_block(len as u64).map_err(|error| error.unreadable("the record"))
-            };
-            check(record.len())?;
-            check(compressor.compress(&record, compressed)?.len())?;
-            self.guarded(Block::write)?;
-            self.block.clear();
-            self.block.records.raw(&record);
-        }
+        let Block { compressor, compressed, .. } = &mut self.block;
+        let check = |len: usize| {
+            self.limits.check_block(len as u64).map_err(|error| error.unreadable("the record"))
+        };
+        check(record.len())?;
+        check(compressor.compress(&record, compressed)?.len())?;
+        self.guarded(Block::write)?;
+        self.block.clear();
+        self.block.records.raw(&record);
         Ok(())
     }
 

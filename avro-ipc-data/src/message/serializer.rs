@@ -10,7 +10,6 @@ use avro_ipc_codec::value::Value;
 use super::SchemaId;
 use crate::Error;
 use crate::binding::Encoding;
-use crate::density::read_back_from;
 
 /// Turns values into messages. Make it once, and share it.
 ///
@@ -19,8 +18,6 @@ pub struct Serializer<T> {
     id: SchemaId,
     encoding: Encoding<T>,
     limits: DecodeLimits,
-    /// The size from which a value may pass the limits.
-    read_back_from: usize,
 }
 
 impl<T: Avro> Serializer<T> {
@@ -45,7 +42,7 @@ impl Serializer<Value> {
 
 impl<T> Serializer<T> {
     fn of(id: SchemaId, encoding: Encoding<T>, limits: DecodeLimits) -> Self {
-        Self { id, read_back_from: read_back_from(&encoding.schema, &limits), encoding, limits }
+        Self { id, encoding, limits }
     }
 
     /// Sets the limits of the messages' readers.
@@ -65,12 +62,8 @@ impl<T> Serializer<T> {
         out.set_max_depth(self.limits.max_depth);
         self.id.write(&mut out);
         let header_len = out.len();
-        self.encoding.write(value, &mut out)?;
+        self.encoding.write(value, &mut out, self.limits, "the message")?;
         let mut message = out.into_vec();
-        if message.len() - header_len >= self.read_back_from {
-            let outcome = self.encoding.read_back(&message[header_len..], self.limits);
-            outcome.map_err(|error| Error::from(error).unreadable("the message"))?;
-        }
         if self.id.omits_length(&self.encoding.schema) {
             let mut payload = Decoder::from_slice(&message[header_len..], DecodeLimits::default());
             payload.long()?;

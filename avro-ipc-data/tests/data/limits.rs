@@ -1,11 +1,13 @@
 //! What a writer accepts, a reader with the same limits reads.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::Cursor;
 
-use avro_ipc::codec::DecodeLimits;
+use avro_ipc::codec::{self, DecodeLimits, Decoder};
 use avro_ipc::dynamic::Value;
 use avro_ipc::{Avro, Bytes, Map};
 use avro_ipc_data::container::{Codec, Limits, Reader, WriteOptions, Writer};
+use avro_ipc_data::message::{SchemaId, Serializer};
 use avro_ipc_data::{Error, ErrorKind};
 
 use crate::{assert_says, codecs, schema};
@@ -97,7 +99,7 @@ fn sparse_arrays_of_wide_records_are_read_if_they_were_written() {
 }
 
 #[test]
-fn the_densest_records_that_a_writer_does_not_read_back_are_readable() {
+fn dense_records_within_the_default_limits_are_written() {
     #[derive(Avro, Clone, Default, PartialEq)]
     struct Tagged {
         tags: Map<i32>,
@@ -144,4 +146,59 @@ fn a_header_that_would_not_be_read_is_not_written() {
         assert_says(&error, cause);
         assert!(file.is_empty());
     }
+}
+
+/// Checks, for ever longer values, that a writer refuses exactly those that a reader would.
+fn assert_writer_agrees_with_readers<T: Avro>(make: impl Fn(usize) -> T, limits: DecodeLimits) {
+    let schema = T::schema();
+    let is_readable = |len| {
+        let bytes = codec::to_vec(&make(len)).unwrap();
+        let input = || Decoder::from_slice(&bytes, limits);
+        T::decode(&mut input()).is_ok() && Value::read(&mut input(), &schema, None).is_ok()
+    };
+    let refused = (0..17).map(|power| 1 << power).find(|&len| !is_readable(len)).unwrap();
+    let lens = Vec::from_iter(0..=refused);
+    let first_refused = lens.partition_point(|&len| is_readable(len));
+    let serializer = Serializer::<T>::single_object().limits(limits);
+    serializer.serialize(&make(first_refused - 1)).unwrap();
+    assert_eq!(serializer.serialize(&make(first_refused)).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_writer_refuses_from_the_very_size_that_a_reader_does() {
+    type Wide = Blank<[u8; 256]>;
+    let limits = DecodeLimits { max_expansion: 1, max_empty_items: 200, ..DecodeLimits::default() };
+    fn entries<V: Clone>(len: usize, value: V) -> Map<V> {
+        (0..len).map(|key| (key.to_string(), value.clone())).collect()
+    }
+    assert_writer_agrees_with_readers(|len| vec![(); len], limits);
+    assert_writer_agrees_with_readers(|len| vec![vec![(); 64]; len], limits);
+    assert_writer_agrees_with_readers(|len| vec![Blank::<i32>::default(); len], limits);
+    assert_writer_agrees_with_readers(|len| vec![Some(Blank::<Blank<()>>::default()); len], limits);
+    assert_writer_agrees_with_readers(|len| vec![None::<Wide>; len], limits);
+    assert_writer_agrees_with_readers(|len| vec![Box::new(None::<Wide>); len], limits);
+    assert_writer_agrees_with_readers(|len| entries(len, 0), limits);
+    assert_writer_agrees_with_readers(|len| entries(len, None::<Wide>), limits);
+    assert_writer_agrees_with_readers(
+        |len| vec![HashMap::<_, _>::from(entries(1, None::<Wide>)); len],
+        limits,
+    );
+    assert_writer_agrees_with_readers(
+        |len| vec![BTreeMap::from(entries(2, None::<Wide>)); len],
+        limits,
+    );
+}
+
+#[test]
+fn the_items_of_a_default_count_towards_the_limits() {
+    let schema = schema(
+        "{'type':'record','name':'R','fields':[
+            {'name':'a','type':{'type':'array','items':'null'},'default':[null,null,null]}]}",
+    );
+    let accepts = |max_empty_items| {
+        let limits = DecodeLimits { max_empty_items, ..DecodeLimits::default() };
+        let serializer = Serializer::dynamic(SchemaId::Registry(1), &schema).limits(limits);
+        serializer.serialize(&Value::Map(Map::new())).is_ok()
+    };
+    assert_eq!([accepts(3), accepts(2)], [true, false]);
 }
