@@ -11,19 +11,28 @@ pub(crate) struct Project {
 impl Project {
     /// `dependency` is the name under which the project knows `avro-ipc`.
     pub(crate) fn new(name: &str, dependency: &str) -> Self {
+        Self::depending_on(name, &[(dependency, "avro-ipc")])
+    }
+
+    /// `dependencies` are packages of this workspace, each after the name that the project uses for it.
+    pub(crate) fn depending_on(name: &str, dependencies: &[(&str, &str)]) -> Self {
         let project = Self { root: Path::new(env!("CARGO_TARGET_TMPDIR")).join(name) };
         if project.root.exists() {
             fs::remove_dir_all(&project.root).unwrap();
         }
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-        let (runtime, generator) = (workspace.join("avro-ipc"), workspace.join("avro-ipc-build"));
+        let generator = workspace.join("avro-ipc-build");
+        let dependencies = dependencies.iter().map(|(name, package)| {
+            format!("{name} = {{ package = {package:?}, path = {:?} }}", workspace.join(package))
+        });
+        let dependencies = dependencies.collect::<Vec<_>>().join("\n");
         let manifest = format!(
             "[workspace]
             [package]
             name = {name:?}
             edition = '2024'
             [dependencies]
-            {dependency} = {{ package = 'avro-ipc', path = {runtime:?} }}
+            {dependencies}
             [build-dependencies]
             avro-ipc-build = {{ path = {generator:?} }}
             [profile.dev]

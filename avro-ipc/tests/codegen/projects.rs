@@ -119,3 +119,44 @@ fn a_type_that_does_not_suit_is_reported_where_it_is_written() {
         );
     }
 }
+
+#[test]
+fn a_crate_of_data_types_that_reads_files_compiles_no_async_runtime() {
+    let packages = ["avro-ipc-codec", "avro-ipc-data"].map(|package| (package, package));
+    let project = Project::depending_on("types-only", &packages);
+    project.write(
+        "p.avdl",
+        "protocol P { record Inner { map<int> counts; } error Lost { int id; } Inner get() throws Lost; }",
+    );
+    project.write(
+        "build.rs",
+        r#"fn main() -> Result<(), avro_ipc_build::Error> {
+            avro_ipc_build::Generator::new().types_only(true).file("p.avdl").write("p.rs")
+        }"#,
+    );
+    project.write(
+        "src/main.rs",
+        r#"#![deny(warnings)]
+        use avro_ipc_data::container::{Reader, Writer};
+
+        mod by_macro { avro_ipc_codec::include_protocol!("p.avdl"); }
+        mod by_script { include!(concat!(env!("OUT_DIR"), "/p.rs")); }
+
+        #[derive(avro_ipc_codec::Avro)]
+        struct Derived { inner: by_macro::Inner, lost: by_script::Lost }
+
+        fn main() {
+            let inner = by_macro::Inner { counts: [("a", 1)].into() };
+            let mut writer = Writer::new(Vec::new()).unwrap();
+            writer.write(&Derived { inner, lost: by_script::Lost { id: 2 } }).unwrap();
+            let file = writer.finish().unwrap();
+            print!("{}", Reader::new(&file[..]).unwrap().values().next().unwrap().unwrap());
+        }"#,
+    );
+    assert_eq!(project.cargo("run"), r#"{"inner":{"counts":{"a":1}},"lost":{"id":2}}"#);
+    let tree = project.cargo("tree --prefix none");
+    assert!(tree.contains("avro-ipc-codec"), "{tree}");
+    for heavy in ["tokio", "tower", "tracing"] {
+        assert!(!tree.lines().any(|line| line.starts_with(heavy)), "{tree}");
+    }
+}
