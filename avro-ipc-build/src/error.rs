@@ -7,23 +7,30 @@ use avro_ipc_schema::ParseError;
 /// A file that cannot be read or parsed, or an option that does not suit the files.
 ///
 /// `Debug` prints the same as `Display`, so that a build script's `main` can return it.
-pub struct Error(String);
+pub struct Error {
+    text: String,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
 
 impl Error {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self(cause.into())
+        Self { text: cause.into(), source: None }
+    }
+
+    pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Box::new(source)), ..self }
     }
 }
 
 impl From<ParseError> for Error {
     fn from(error: ParseError) -> Self {
-        Self(error.to_string())
+        Self::new(error.to_string()).caused_by(error)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
@@ -33,4 +40,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}

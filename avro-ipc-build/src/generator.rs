@@ -156,7 +156,7 @@ impl Generator {
         }
         let path = Path::new(&out_dir).join(file_name);
         fs::write(&path, generated.code())
-            .map_err(|error| Error::new(format!("{}: {error}", path.display())))
+            .map_err(|error| Error::new(format!("{}: {error}", path.display())).caused_by(error))
     }
 }
 

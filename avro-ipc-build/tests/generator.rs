@@ -184,3 +184,9 @@ fn the_macro_passes_on_the_parsers_warnings() {
     assert!(code.to_string().contains("pub struct R"));
     assert!(warnings.contains("doubtful.avdl:1:16: the default of field `a`"), "{warnings}");
 }
+
+#[test]
+fn the_error_of_a_bad_file_has_the_parsers_as_its_source() {
+    let error = Generator::new().file("tests/golden/missing.avpr").generate().unwrap_err();
+    assert!(std::error::Error::source(&error).unwrap().is::<avro_ipc_schema::ParseError>());
+}

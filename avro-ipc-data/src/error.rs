@@ -14,7 +14,7 @@ struct Details {
     kind: ErrorKind,
     cause: String,
     offset: Option<u64>,
-    io: Option<io::Error>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The class of an [`Error`].
@@ -41,7 +41,15 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, cause: cause.to_string(), offset: None, io: None }))
+        Self(Box::new(Details { kind, cause: cause.to_string(), offset: None, source: None }))
+    }
+
+    pub(crate) fn caused_by(
+        mut self,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.0.source = Some(Box::new(source));
+        self
     }
 
     pub(crate) fn malformed(cause: impl fmt::Display) -> Self {
@@ -58,7 +66,7 @@ impl Error {
     /// Turns what a reader would say of `part` into a writer's refusal of it.
     pub(crate) fn unreadable(self, part: &str) -> Self {
         let kind = if self.kind() == ErrorKind::Limit { self.kind() } else { ErrorKind::Invalid };
-        Self::new(kind, format_args!("a reader would refuse {part}: {self}"))
+        Self::new(kind, format_args!("a reader would refuse {part}: {self}")).caused_by(self)
     }
 
     /// The class of the error.
@@ -73,7 +81,7 @@ impl Error {
 
     /// The underlying error, for [`ErrorKind::Io`].
     pub fn io(&self) -> Option<&io::Error> {
-        self.0.io.as_ref()
+        self.0.source.as_ref()?.downcast_ref()
     }
 }
 
@@ -83,13 +91,15 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let mut converted = Self::new(ErrorKind::Io, &error);
-        converted.0.io = Some(error);
-        converted
+        Self::new(ErrorKind::Io, &error).caused_by(error)
     }
 }
 
@@ -101,7 +111,7 @@ impl From<DataError> for Error {
             DataErrorKind::Limit => ErrorKind::Limit,
             _ => ErrorKind::Invalid,
         };
-        Self::new(kind, error)
+        Self::new(kind, &error).caused_by(error)
     }
 }
 

@@ -3,8 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::service::outcomes;
-use super::{codec, number};
+use super::tokens::{codec, number, outcomes};
 use crate::description::{Field, Message, Passing, Returns, Service, Ty};
 
 /// `protocol` is the body of the function that gives the service's protocol.
@@ -12,7 +11,7 @@ pub(super) fn impls(service: &Service, protocol: &TokenStream) -> TokenStream {
     let client = &service.client;
     let methods =
         service.messages.iter().enumerate().map(|(index, message)| method(index, message));
-    // A message of that name keeps its method. `as_ref().close()` works either way.
+    // If the protocol has a message called `close`, it gets the method. `as_ref().close()` still closes.
     let is_free = service.messages.iter().all(|message| message.client_method != "close");
     let close = is_free.then(|| {
         quote! {

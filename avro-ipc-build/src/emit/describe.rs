@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{GenericParam, Generics};
 
-use super::codec;
+use super::tokens::codec;
 use crate::description::{Naming, Origin, Record, TypeDef};
 
 /// The `TypeId` of a named type, whose `NamedDef` is `definition`.

@@ -8,17 +8,18 @@ mod describe;
 mod record;
 mod server;
 mod service;
+mod tokens;
 mod types;
 mod unions;
 
-use proc_macro2::{Ident, Literal, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
 pub(crate) use service::{service_impls, service_structs};
 use syn::Path;
 use syn::spanned::Spanned;
+pub(crate) use tokens::allow_lints;
+use tokens::support;
 pub(crate) use types::type_impls;
-
-use crate::description::Ty;
 
 /// Puts implementations in their scope.
 pub(crate) fn scoped(runtime: &Path, items: &TokenStream) -> TokenStream {
@@ -31,36 +32,6 @@ pub(crate) fn scoped(runtime: &Path, items: &TokenStream) -> TokenStream {
             #items
         };
     }
-}
-
-/// Lints that names and shapes chosen in a protocol must not trip in the user's crate.
-pub(crate) fn allow_lints() -> TokenStream {
-    quote! {
-        #[allow(nonstandard_style, unreachable_pub, unused, unused_qualifications)]
-        #[allow(clippy::all, clippy::nursery, clippy::pedantic)]
-    }
-}
-
-/// The path to a method of `ty`'s codec, placed so that a missing `Avro` is reported at the user's type.
-fn codec(ty: &Ty, method: &str) -> TokenStream {
-    let codec = ty.codec();
-    let method = format_ident!("{method}");
-    let support = support();
-    quote_spanned!(codec.span()=> <#codec as #support::Codec>::#method)
-}
-
-/// `__avro`, for use among tokens that have the user's span.
-fn support() -> Ident {
-    format_ident!("__avro")
-}
-
-fn number(value: usize) -> Literal {
-    Literal::usize_unsuffixed(value)
-}
-
-/// Local variables for `count` fields.
-fn slots(count: usize) -> Vec<Ident> {
-    (0..count).map(|position| format_ident!("field{position}")).collect()
 }
 
 /// The return type that an `async fn` of a service's trait stands for.

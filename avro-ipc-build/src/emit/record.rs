@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 
-use super::{codec, number, slots};
+use super::tokens::{codec, number, slots};
 use crate::description::{Field, Record};
 
 /// The most fields that a record can have and still be inlined into its callers.
@@ -68,7 +68,7 @@ pub(super) fn resolve(record: &Record, path: Option<&TokenStream>) -> TokenStrea
         let (position, name) = (number(position), &field.naming.name);
         let [decode, resolve, or_default] = ["decode_field", "resolve_field", "field_or_default"]
             .map(|method| field_method(record, field, method));
-        // A field that is a call either way gains nothing by a second arm.
+        // A field that is read out of line gains nothing from an arm of its own for the unchanged case.
         if inlines_fields(record) {
             unchanged_arms.push(quote!(#position => #slot = __avro::Some(#decode(input, #name)?),));
         }

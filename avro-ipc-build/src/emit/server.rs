@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use super::service::outcomes;
-use super::{number, record, slots};
+use super::record;
+use super::tokens::{number, outcomes, slots};
 use crate::description::{Message, Returns, Service};
 
 pub(super) fn impls(Service { handlers, client, server, messages, .. }: &Service) -> TokenStream {

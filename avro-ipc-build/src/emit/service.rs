@@ -4,8 +4,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Path;
 
-use super::{allow_lints, client, codec, describe, server};
-use crate::description::{Message, Origin, Returns, Service, Ty};
+use super::tokens::{allow_lints, codec, outcomes};
+use super::{client, describe, server};
+use crate::description::{Message, Origin, Returns, Service};
 use crate::docs;
 
 pub(crate) fn service_structs(service: &Service, runtime: &Path) -> TokenStream {
@@ -63,14 +64,5 @@ fn described_message(message: &Message) -> TokenStream {
             __avro::MessageDef::new(#name, #parameters, #response(builder)) #details #one_way #idempotent,
             builder,
         )
-    }
-}
-
-/// The response type of a message, and the type that implements `Throws` for it.
-pub(super) fn outcomes(message: &Message) -> (Ty, TokenStream) {
-    match &message.returns {
-        Returns::Nothing => (Ty::unit(), quote!(__avro::Infallible)),
-        Returns::Value(response) => (response.clone(), quote!(__avro::Infallible)),
-        Returns::Result { response, error, .. } => (response.clone(), error.clone()),
     }
 }

@@ -3,17 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{codec, describe, number, record, unions};
+use super::tokens::{Methods, codec, header, number};
+use super::{describe, record, tokens, unions};
 use crate::description::{Body, Record, Symbol, Ty, TypeDef};
-
-/// The bodies of the methods of `Avro`, and any further items.
-pub(super) struct Methods {
-    pub(super) describe: TokenStream,
-    pub(super) encode: TokenStream,
-    pub(super) decode: TokenStream,
-    pub(super) resolve: TokenStream,
-    pub(super) more: TokenStream,
-}
 
 pub(crate) fn type_impls(def: &TypeDef) -> TokenStream {
     let Methods { describe, encode, decode, resolve, more } = match &def.body {
@@ -35,7 +27,7 @@ pub(crate) fn type_impls(def: &TypeDef) -> TokenStream {
     let inline = (!is_large).then(|| quote!(#[inline]));
     let is_error = matches!(def.body, Body::Record(Record { is_error: true, .. }));
     let error_header =
-        is_error.then(|| self::header(def, &quote!(__avro::ErrorRecord))).into_iter();
+        is_error.then(|| tokens::header(def, &quote!(__avro::ErrorRecord))).into_iter();
     quote! {
         #header {
             fn describe(builder: &mut __avro::Builder) -> __avro::TypeId { #describe }
@@ -48,14 +40,6 @@ pub(crate) fn type_impls(def: &TypeDef) -> TokenStream {
             #more
         }
         #(#error_header {})*
-    }
-}
-
-pub(super) fn header(def: &TypeDef, implemented: &TokenStream) -> TokenStream {
-    let (ident, (parameters, arguments, bounds)) = (&def.ident, def.generics.split_for_impl());
-    quote! {
-        #[automatically_derived]
-        impl #parameters #implemented for #ident #arguments #bounds
     }
 }
 

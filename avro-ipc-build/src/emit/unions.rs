@@ -4,8 +4,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
-use super::types::{Methods, header};
-use super::{codec, describe, number, record, slots, support};
+use super::tokens::{Methods, codec, header, number, slots, support};
+use super::{describe, record};
 use crate::description::{Branch, Origin, Payload, TypeDef};
 
 /// The bodies of the items by which `Option` treats a type as a list of branches.

@@ -19,7 +19,7 @@ pub(super) fn impls(TypeDef { ident, body, .. }: &TypeDef, catalog: &Catalog<'_>
         }
         Body::Enum { symbols, .. } => symbol_names(ident, symbols),
         Body::Union(branches) => {
-            // A user's type may be that of another branch under another name.
+            // A mapped type may be an alias of another branch's type, and the two `From` impls would conflict.
             let own = values(branches).filter(|(_, ty)| !catalog.is_stand_in(&ty.rust));
             own.map(|(variant, ty)| from(ident, &ty.rust, &quote!(Self::#variant(value)))).collect()
         }

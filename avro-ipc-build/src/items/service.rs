@@ -106,7 +106,7 @@ fn message(
     let attributes = Attributes::parse(attrs, "a message", &["idempotent", "one_way", "rename"])?;
     let naming = attributes.naming(&sig.ident, case, None)?;
     let deprecated = attrs.iter().filter(|attribute| attribute.path().is_ident("deprecated"));
-    // The user's own text stays on the trait, where its links resolve and its examples run once.
+    // The user's doc comment stays on the trait, where its links resolve and its examples run once.
     let docs = docs::markdown(&format!("Calls [`{handlers}::{}`].", sig.ident.unraw()));
     let (takes_context, parameters) = parameters(sig, case)?;
     Ok(Message {

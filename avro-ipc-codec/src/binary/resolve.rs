@@ -53,7 +53,7 @@ impl Decoder<'_> {
         }
     }
 
-    /// Like [`resolve_branch`](Self::resolve_branch), for a union that may need no step.
+    /// Like [`resolve_branch`](Self::resolve_branch), or like [`branch`](Self::branch) if there is no step.
     #[inline]
     pub fn branch_by<'p>(
         &mut self,

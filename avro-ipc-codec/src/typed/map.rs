@@ -49,7 +49,7 @@ impl Slot {
     }
 }
 
-/// The table takes bits from both ends of a hash.
+/// Spreads a 32-bit hash over 64 bits, because the table uses both the highest and the lowest.
 fn widen(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
@@ -104,7 +104,7 @@ impl<V> Map<V> {
         }
     }
 
-    /// [`reserve`](Self::reserve), once `input` has counted the memory.
+    /// Like [`reserve`](Self::reserve), but first charges the memory to `input`.
     #[inline]
     pub(super) fn make_room(
         &mut self,

@@ -46,6 +46,7 @@ macro_rules! counts {
                     Logical::BigDecimal => Self::Decimal(text.parse()?),
                     Logical::Uuid => Self::Uuid(text.parse()?),
                     Logical::Duration => Self::Duration(text.parse()?),
+                    _ => Self::String(text.to_owned()),
                 })
             }
         }

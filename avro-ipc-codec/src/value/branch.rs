@@ -112,7 +112,7 @@ impl Fitter {
         let Some(tag) = tag else { return bare };
         let Ok(bare) = bare else { return Ok(tag) };
 
-        // Both readings are possible. Where values never need a tag, the bare one goes first.
+        // The map could be a tagged branch or a plain value. A dialect that needs no tags tries it as a value first.
         let others = union.branches().filter(|branch| !matches!(branch.kind(), Kind::Null));
         let needs_no_tag = self.dialect == Dialect::Rust || others.count() == 1;
         let readings = if needs_no_tag { [bare, tag] } else { [tag, bare] };

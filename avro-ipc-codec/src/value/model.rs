@@ -18,6 +18,7 @@ use crate::typed::Map;
 /// has been through [`fit`](Self::fit), has the variant of its type. One that you build can be
 /// looser, such as a `Map` for a record or a `String` for an enum.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     /// A `null`.
     #[default]

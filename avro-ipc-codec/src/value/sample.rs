@@ -103,6 +103,12 @@ impl Sampler {
             Logical::TimestampMillis | Logical::LocalTimestampMillis => recent_second * 1_000,
             Logical::TimestampMicros | Logical::LocalTimestampMicros => recent_second * 1_000_000,
             Logical::TimestampNanos | Logical::LocalTimestampNanos => recent_second * 1_000_000_000,
+            _ => {
+                return Err(DataError::invalid(format_args!(
+                    "a {} has no samples",
+                    logical.name()
+                )));
+            }
         };
         Ok(Value::from_count(logical, count).unwrap_or_default())
     }
@@ -219,7 +225,7 @@ impl Sample<'_> {
 
 /// For each type under `root` that has a finite value, the height of its shallowest one.
 fn heights(root: Type<'_>) -> HashMap<TypeId, usize> {
-    // A record waits for all its fields, and a union for any one branch.
+    // A record has a finite value once all its fields do, and a union once any one branch does.
     let mut waits_for = HashMap::new();
     let mut waited_for_by: HashMap<TypeId, Vec<TypeId>> = HashMap::new();
     let mut ready = VecDeque::new();

@@ -8,10 +8,10 @@ use serde::forward_to_deserialize_any;
 
 use super::Value;
 use super::branch::is_same_word;
-use super::misfit::suggest;
+
 use super::scalar::float;
 use crate::binary::DataError;
-use crate::quote::quote;
+use crate::quote::{quote, suggest};
 
 impl Value {
     /// Converts the value to a serde type, by the rules of [`from_serde`](Self::from_serde).
@@ -115,7 +115,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'de> {
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DataError> {
         match self.0 {
-            // serde would make it infinite.
+            // serde would turn a double that is too large for an `f32` into infinity.
             Value::Double(real) if float(self.0).is_none() => {
                 Err(DataError::invalid(format_args!("{real:e} is out of range for an f32")))
             }
@@ -173,7 +173,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'de> {
                 Variant(symbol.as_str(), &Value::Null)
             }
             (_, Some(variant)) => Variant(variant, self.0),
-            // The visitor knows of `#[serde(other)]`, and words the error otherwise.
+            // An unknown name goes to the visitor, which applies `#[serde(other)]` or reports the error.
             _ => match self.0.as_str() {
                 Some(text) => Variant(text, &Value::Null),
                 None => {

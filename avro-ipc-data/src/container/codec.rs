@@ -8,6 +8,7 @@ use crate::{Error, ErrorKind};
 
 /// How blocks are compressed. Each but `Null` needs the cargo feature of its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Codec {
     /// No compression.
     #[default]

@@ -38,7 +38,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing is not enough while a clone of the file is open. If this fails, closing that frees it.
+        // Closing keeps the lock while a clone of the file is open. If unlocking fails, closing the last clone frees it.
         let _ = self.0.as_file().unlock();
         LOCKED.lock().unwrap_or_else(PoisonError::into_inner).retain(|other| *other != self.0);
     }

@@ -29,6 +29,7 @@ const CONFLUENT: &[u8] = &[0x00];
 
 /// How a message names the schema that it was written with. It also decides the framing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum SchemaId {
     /// Single-object encoding: `C3 01`, then [`Schema::fingerprint`], little-endian.
     Fingerprint(u64),

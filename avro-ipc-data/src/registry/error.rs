@@ -1,6 +1,7 @@
 //! The error of the registry client.
 
 use std::fmt;
+use std::sync::Arc;
 
 use avro_ipc_codec::schema::Json;
 
@@ -14,6 +15,7 @@ pub struct Error {
     cause: String,
     status: Option<u16>,
     code: Option<i64>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The class of an [`Error`], with the registry's error codes that it stands for.
@@ -60,7 +62,11 @@ pub enum ErrorKind {
 
 impl Error {
     pub(super) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        Self { kind, cause: cause.to_string(), status: None, code: None }
+        Self { kind, cause: cause.to_string(), status: None, code: None, source: None }
+    }
+
+    pub(super) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
     }
 
     pub(super) fn bad_answer(cause: impl fmt::Display) -> Self {
@@ -94,7 +100,7 @@ impl Error {
         };
         let number = code.unwrap_or(status.into());
         let cause = format!("the registry answered {number}: {}", excerpt(message, 1000));
-        Self { kind, cause, status: Some(status), code }
+        Self { kind, cause, status: Some(status), code, source: None }
     }
 
     /// The class of the error.
@@ -119,10 +125,14 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 impl From<crate::Error> for Error {
     fn from(error: crate::Error) -> Self {
-        Self::new(ErrorKind::Message(error.kind()), error)
+        Self::new(ErrorKind::Message(error.kind()), &error).caused_by(error)
     }
 }

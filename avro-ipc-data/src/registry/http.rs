@@ -31,7 +31,7 @@ impl Http {
     pub(super) fn url<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Result<Url, Error> {
         let mut escaped = self.base.path().trim_end_matches('/').to_owned();
         for segment in path {
-            // These would mean another resource, and the registry allows no control characters.
+            // In a URL, these subjects would name another resource. The registry also allows no control characters.
             if matches!(segment, "" | "." | "..") || segment.contains(char::is_control) {
                 let cause = format!("{segment:?} cannot be the name of a subject");
                 return Err(Error::new(ErrorKind::Invalid, cause));
@@ -76,7 +76,9 @@ impl Http {
             return Err(Error::refusal(response.status().as_u16(), &body));
         }
         let text = str::from_utf8(&body).map_err(|_| Error::bad_answer("is not UTF-8"))?;
-        Json::parse(text).map_err(|error| Error::bad_answer(format_args!("is not JSON: {error:#}")))
+        Json::parse(text).map_err(|error| {
+            Error::bad_answer(format_args!("is not JSON: {error:#}")).caused_by(error)
+        })
     }
 
     fn failure(&self, error: reqwest::Error) -> Error {
@@ -86,10 +88,12 @@ impl Http {
             _ => ErrorKind::Connection,
         };
         // The full URL may hold a password.
-        let error: &dyn std::error::Error = &error.without_url();
-        let causes = std::iter::successors(Some(error), |error| error.source());
+        let error = error.without_url();
+        let causes =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let causes = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
         let origin = self.base.origin().ascii_serialization();
         Error::new(kind, format_args!("no answer from the registry at {origin}: {causes}"))
+            .caused_by(error)
     }
 }

@@ -51,6 +51,7 @@ pub(super) async fn parse_with_references(
     let document = Loader::new().parse_all_stored(texts.iter().chain([&root.text]).map(|t| &**t));
     let schema = document.and_then(Document::into_schema).map_err(|error| {
         Error::bad_answer(format_args!("for the id {id} is no valid schema: {error:#}"))
+            .caused_by(error)
     })?;
     Ok(Parsed { schema, bytes: bytes * PARSED_BYTES_PER_BYTE })
 }

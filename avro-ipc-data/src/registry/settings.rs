@@ -95,7 +95,7 @@ impl ClientBuilder {
             return Err(invalid("the registry's URL", "TLS settings need https://"));
         }
         if !matches!(self.credentials, Credentials::None) {
-            // Those in the URL would be sent too, in a second `Authorization` header.
+            // Credentials left in the URL would be sent too, in a second `Authorization` header.
             let cleared = base.set_username("").and(base.set_password(None));
             cleared.expect("an HTTP URL has a host");
         }

@@ -41,6 +41,7 @@ pub struct Registered {
 
 /// Which version of a subject is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Version {
     /// The newest.
     Latest,

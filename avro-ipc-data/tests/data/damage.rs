@@ -92,3 +92,16 @@ fn a_block_may_expand_to_the_limit_and_no_further() {
         assert_eq!(count(99_999).unwrap_err().kind(), ErrorKind::Limit);
     }
 }
+
+#[test]
+fn an_error_has_its_cause_as_its_source() {
+    use std::error::Error;
+
+    let missing = avro_ipc_data::container::Reader::open("no/such/file.avro").unwrap_err();
+    let cause: &std::io::Error = missing.source().unwrap().downcast_ref().unwrap();
+    assert_eq!(cause.kind(), std::io::ErrorKind::NotFound);
+
+    let misfit = avro_ipc_data::message::Serializer::confluent(1).serialize(&u64::MAX).unwrap_err();
+    let cause: &avro_ipc::DataError = misfit.source().unwrap().downcast_ref().unwrap();
+    assert!(cause.reason().contains("out of range"), "{cause}");
+}

@@ -5,6 +5,7 @@ use crate::json::{Json, Object};
 
 /// A valid logical type. An unknown or invalid one leaves the underlying type as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Logical {
     /// `decimal`, on `bytes` or a `fixed`.
     Decimal {
