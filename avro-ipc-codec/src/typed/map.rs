@@ -1,4 +1,7 @@
 //! The Rust form of Avro's `map`.
+//!
+//! It is not an `IndexMap`, because that hashes every key and allocates a table even for a few entries, which makes
+//! decoding a typical record markedly slower.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
