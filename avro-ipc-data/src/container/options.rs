@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use avro_ipc::dynamic::Value;
-use avro_ipc::schema::Schema;
-use avro_ipc::{Avro, Map};
+use avro_ipc_codec::schema::Schema;
+use avro_ipc_codec::value::Value;
+use avro_ipc_codec::{Avro, Map};
 
 use super::header::Header;
 use super::{Codec, Limits, MARKER_LEN, Writer};
@@ -60,7 +60,7 @@ impl WriteOptions {
     }
 
     /// Sets the limits of the file's readers. The writer refuses a header or a record that they
-    /// would refuse as a dynamic value.
+    /// would refuse.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self

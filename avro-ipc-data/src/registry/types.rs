@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use avro_ipc::schema::compatibility::Mode;
-use avro_ipc::schema::{Json, Schema};
+use avro_ipc_codec::schema::compatibility::Mode;
+use avro_ipc_codec::schema::{Json, Schema};
 
 use super::Error;
 
@@ -41,6 +41,7 @@ pub struct Registered {
 
 /// Which version of a subject is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Version {
     /// The newest.
     Latest,

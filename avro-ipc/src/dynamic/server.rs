@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Record, Value};
+use super::Value;
 use crate::schema::{Message, Protocol};
 use crate::{Context, Request, Responder, SystemError};
 
@@ -91,12 +91,6 @@ impl HandlerError {
     /// The declared error with this full or short name.
     pub fn declared(name: &str, fields: Value) -> Self {
         Self::Declared(Value::object([(name, fields)]))
-    }
-}
-
-impl From<Record> for HandlerError {
-    fn from(error: Record) -> Self {
-        Self::Declared(error.into())
     }
 }
 

@@ -94,7 +94,7 @@ impl Error {
             DataErrorKind::Malformed => ErrorKind::Malformed,
             DataErrorKind::Incompatible => ErrorKind::Incompatible,
             DataErrorKind::Limit => ErrorKind::TooLarge,
-            DataErrorKind::Invalid => ErrorKind::Invalid,
+            _ => ErrorKind::Invalid,
         };
         Self::caused_by(kind, context, error)
     }
