@@ -1,20 +1,22 @@
-//! The state of one connection of a client: its calls, their deadlines, and how it ends.
+//! The state of one connection of a client, and its calls from their submission to their end.
+
+mod ending;
+mod receiving;
+mod sending;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::Duration;
 
 use bytes::Bytes;
-use std::sync::Arc;
 use tokio::time::Instant;
 
+use super::Remote;
 use super::slots::{Slots, Ticket};
-use super::{Remote, write_ping};
 use crate::codec::Mark;
-use crate::proto::framing::{Batch, Format, Frame, Matching, Outbox};
+use crate::proto::framing::{Batch, Format};
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::reserved::{GO_AWAY, WORKING};
-use crate::proto::time::{StallTimer, earliest, instant_after, timed_out};
+use crate::proto::time::{StallTimer, earliest, timed_out};
 use crate::{Error, ErrorKind, Limits, Request};
 
 /// The serial of the handshake and of every one-way call. No two-way call gets it, so a stray
@@ -24,10 +26,6 @@ const NO_REPLY: u32 = 0;
 const LAST_SERIAL: u32 = 0xffff;
 /// With more than this reserved, finding a free serial gets slow, and the connection is replaced.
 const MAX_RESERVED: usize = 60_000;
-/// No more calls are added to a batch of this size.
-const FULL_BATCH: usize = 64 * 1024;
-/// How long a server may leave the last ping unanswered before it is shown that we have left.
-const HALF_CLOSE_AFTER: Duration = Duration::from_secs(1);
 
 /// How far a connection has come towards its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -281,217 +279,6 @@ impl ClientConnection {
         })
     }
 
-    /// Callers are giving up. If the server has long been silent too, the path may be dead, so
-    /// later calls take another.
-    fn lose_a_caller(&mut self) {
-        self.has_lost_a_caller = true;
-        if self.is_silent {
-            self.retire();
-        }
-    }
-
-    /// Takes no more calls, and fails the queued ones as unsent, so that they go elsewhere.
-    pub fn retire(&mut self) {
-        if self.phase == Phase::Open {
-            self.phase = Phase::Draining;
-            for ticket in std::mem::take(&mut self.queue) {
-                self.finish(ticket, Err(closing()));
-            }
-        }
-    }
-
-    /// Takes no more calls, and writes the queued ones. `is_watched` says that the caller will wait
-    /// for the [`delivery`](Self::delivery).
-    pub fn close(&mut self, is_watched: bool) {
-        self.phase = self.phase.max(Phase::Draining);
-        self.is_watched |= is_watched;
-        self.is_silent = false;
-        self.silence.stop();
-    }
-
-    /// Whether the server took every one-way call, once that is known or the server has been silent
-    /// for `Limits::stall_timeout`.
-    pub fn delivery(&self) -> Option<Result<(), Error>> {
-        match self.phase {
-            Phase::Closed => Some(self.delivery.clone()),
-            Phase::Confirming | Phase::HalfClosed if self.is_silent => {
-                let limit = self.limits.stall_timeout;
-                let text = format!(
-                    "the server has not confirmed the one-way calls, and has taken nothing for \
-                     {limit:?} (Limits::stall_timeout)"
-                );
-                Some(Err(Error::new(ErrorKind::Timeout, text)))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether any call waits to be written.
-    #[inline]
-    pub fn has_queued(&self) -> bool {
-        !self.queue.is_empty()
-    }
-
-    /// Whether a call waits to be written, and the stream was not full when it was last tried.
-    #[inline]
-    pub fn can_transmit(&self) -> bool {
-        self.has_queued() && !self.is_blocked
-    }
-
-    /// Whether other callers are about, who may soon add to the queue.
-    #[inline]
-    pub fn queue_may_grow(&self) -> bool {
-        self.callers > self.queue.len()
-    }
-
-    /// Whether a caller waits for the server.
-    pub fn awaits_reply(&self) -> bool {
-        self.waiting > 0 && self.unanswered > 0
-    }
-
-    /// Frames queued calls, each with the time that it has left at `now`. Call it when the last
-    /// outbox is empty, and report the write with [`on_written`](Self::on_written) or
-    /// [`on_blocked`](Self::on_blocked).
-    pub fn transmit(&mut self, now: Instant) -> Outbox {
-        self.advance(now);
-        // While the stream is full, any more than one would only be taken back again.
-        while self.batch.len() < if self.is_blocked { 1 } else { FULL_BATCH }
-            && let Some(ticket) = self.queue.pop_front()
-        {
-            self.frame(ticket, now);
-        }
-        self.batch.take().into()
-    }
-
-    #[inline]
-    fn frame(&mut self, ticket: Ticket, now: Instant) {
-        let Some(slot) = self.slots.get_mut(ticket) else { return };
-        if !matches!(slot.state, State::Waiting(_)) {
-            return self.finish(ticket, Err(timed_out("the call to be sent").unsent()));
-        }
-        let (out, framing, is_two_way) =
-            (self.batch.encoder(), self.format.framing, is_two_way(ticket));
-        if is_two_way && std::mem::take(&mut self.needs_fence) {
-            self.framed.push(Framed { ticket: None, start: out.len(), mark: out.mark() });
-            framing.frame(out, NO_REPLY, |out| write_ping(out, None));
-            self.expected.push_back(Expected::Fence);
-        }
-        let framed = Framed { ticket: Some(ticket), start: out.len(), mark: out.mark() };
-        let written = framing.try_frame(out, if is_two_way { ticket } else { NO_REPLY }, |out| {
-            match &slot.request {
-                Some(request) => self.remote.write_call(request, now, out, &self.limits),
-                None => {
-                    write_ping(out, None);
-                    Ok(())
-                }
-            }
-        });
-        if let Err(error) = written {
-            return self.finish(ticket, Err(error));
-        }
-        (slot.is_sent, slot.one_ways_before) = (true, self.one_ways.framed);
-        self.one_ways.framed += u64::from(!is_two_way);
-        self.framed.push(framed);
-        self.unanswered += usize::from(is_two_way);
-        if self.format.matching == Matching::InOrder {
-            if is_two_way {
-                self.expected.push_back(Expected::Reply(ticket))
-            } else {
-                self.needs_fence = true
-            }
-        }
-    }
-
-    /// Notes that the stream has taken all of the outbox, and has been flushed.
-    pub fn on_written(&mut self, outbox: &mut Outbox, now: Instant) {
-        (*outbox, self.is_blocked) = (Outbox::default(), false);
-        let mut framed = std::mem::take(&mut self.framed);
-        for ticket in framed.drain(..).filter_map(|framed| framed.ticket) {
-            if !is_two_way(ticket) {
-                self.one_ways.written = self.one_ways.framed;
-                self.finish(ticket, Ok(Bytes::new()));
-            } else if let Some(slot) = self.slots.get_mut(ticket) {
-                slot.request = None;
-            }
-        }
-        self.framed = framed;
-        self.watch_server(now);
-    }
-
-    /// Notes that the stream takes no more for now. The messages that it has not begun go back into
-    /// the queue, where they can still expire or be abandoned.
-    pub fn on_blocked(&mut self, outbox: &mut Outbox, now: Instant) {
-        self.is_blocked = true;
-        while let Some(Framed { ticket, mark, .. }) =
-            self.framed.pop_if(|framed| framed.start >= outbox.written())
-        {
-            outbox.truncate(mark);
-            if ticket.is_none_or(is_two_way) {
-                self.expected.pop_back();
-            }
-            let Some(ticket) = ticket else {
-                self.needs_fence = true;
-                continue;
-            };
-            if let Some(slot) = self.slots.get_mut(ticket) {
-                slot.is_sent = false;
-                self.unanswered -= usize::from(is_two_way(ticket));
-                self.one_ways.framed -= u64::from(!is_two_way(ticket));
-                self.queue.push_front(ticket);
-            }
-        }
-        self.advance(now);
-        self.watch_server(now);
-    }
-
-    /// Notes that bytes have come, whole messages or not.
-    #[inline]
-    pub fn on_received(&mut self, now: Instant) {
-        (self.is_silent, self.has_lost_a_caller) = (false, false);
-        self.silence.stop();
-        self.watch_server(now);
-    }
-
-    /// Hands a message to the call that it answers, if any.
-    #[inline]
-    pub fn on_frame(&mut self, frame: Frame) {
-        match &frame.bytes[..] {
-            GO_AWAY => return self.retire(),
-            WORKING => return,
-            _ => {}
-        }
-        let ticket = match self.format.matching {
-            Matching::BySerial => frame.serial,
-            Matching::InOrder => match self.expected.front() {
-                None => return,
-                Some(&Expected::Reply(ticket)) => ticket,
-                Some(Expected::Fence) => match Remote::read_ping_reply(&frame.bytes) {
-                    Some(_) => NO_REPLY,
-                    None => return,
-                },
-            },
-        };
-        self.expected.pop_front();
-        // A call that is not yet written cannot be the one that is answered.
-        let is_open = |slot: &&mut Slot| slot.is_sent && !matches!(slot.state, State::Done(_));
-        let Some(slot) = self.slots.get_mut(ticket).filter(is_open).filter(|_| is_two_way(ticket))
-        else {
-            return;
-        };
-        // A server reads in order, so it has taken all that came before the call that it answers.
-        self.one_ways.confirmed = self.one_ways.confirmed.max(slot.one_ways_before);
-        self.unanswered -= 1;
-        if self.last_ping == Some(ticket) {
-            self.delivery = Remote::read_ping_reply(&frame.bytes).unwrap_or(Ok(()));
-            self.phase = Phase::Closed;
-        }
-        // It may have been answered before the rest of its batch was written.
-        if let Some(framed) = self.framed.iter_mut().find(|framed| framed.ticket == Some(ticket)) {
-            framed.ticket = None;
-        }
-        self.finish(ticket, frame.refusal.map_or(Ok(frame.bytes), Err));
-    }
-
     #[inline]
     fn finish(&mut self, ticket: Ticket, result: Result<Bytes, Error>) {
         let Some(slot) = self.slots.get_mut(ticket) else { return };
@@ -512,42 +299,6 @@ impl ClientConnection {
         }
     }
 
-    fn watch_server(&mut self, now: Instant) {
-        if self.unanswered == 0 && !self.is_blocked {
-            self.is_silent = false;
-            return self.silence.stop();
-        }
-        self.silence.observe(now, self.taken);
-        self.next_look.get_or_insert_with(|| instant_after(now, self.limits.stall_timeout / 4));
-    }
-
-    /// Moves on towards the end, once the last caller has left.
-    fn advance(&mut self, now: Instant) {
-        if self.phase != Phase::Draining || self.waiting > 0 {
-            return;
-        }
-        // Once they are confirmed, a ping only asks whether any was refused, and is not worth a wait.
-        let wants_ping = self.one_ways.written > 0 && !self.is_blocked;
-        if !self.one_ways.are_unconfirmed() && !wants_ping {
-            self.phase = Phase::Closed;
-            return;
-        }
-        self.waiting += 1;
-        let state = State::Waiting(Waker::noop().clone());
-        let ping =
-            Slot { state, request: None, is_sent: false, one_ways_before: 0, deadline: None };
-        self.last_ping = Some(self.enqueue(false, ping));
-        self.half_close_at = Some(now + HALF_CLOSE_AFTER);
-        self.phase = Phase::Confirming;
-    }
-
-    /// Whether the driver has something to do that no read, write or timeout will bring about.
-    #[inline]
-    pub fn needs_driver(&self) -> bool {
-        self.phase != Phase::Open
-            && (!self.wakers.is_empty() || (self.phase == Phase::Draining && self.waiting == 0))
-    }
-
     /// When [`on_timeout`](Self::on_timeout) is to be called next.
     pub fn timeout(&self) -> Option<Instant> {
         earliest([self.next_deadline, self.next_look, self.half_close_at])
@@ -560,23 +311,10 @@ impl ClientConnection {
             self.expire(now);
         }
         if self.next_look.take_if(|next| *next <= now).is_some() {
-            self.taken = taken;
-            self.watch_server(now);
-            self.is_silent = self.silence.deadline().is_some_and(|deadline| deadline <= now);
-            if self.is_silent && self.has_lost_a_caller {
-                self.retire();
-            }
+            self.look_at_server(now, taken);
         }
-        let is_late = self.half_close_at.is_some_and(|at| at <= now);
-        if is_late && !self.one_ways.are_unconfirmed() {
-            self.phase = Phase::Closed;
-            self.half_close_at = None;
-        } else if is_late {
-            // Some servers close on a half-close without answering, which would fail a `close`.
-            let is_awaited = self.is_watched && self.unanswered == 1 && !self.is_silent;
-            let is_due = is_all_taken && !self.is_blocked && !self.has_queued() && !is_awaited;
-            self.half_close_at = (!is_due).then(|| now + HALF_CLOSE_AFTER);
-            self.phase = self.phase.max(if is_due { Phase::HalfClosed } else { self.phase });
+        if self.half_close_at.take_if(|at| *at <= now).is_some() {
+            self.on_late_ping(now, is_all_taken);
         }
     }
 
@@ -590,27 +328,6 @@ impl ClientConnection {
                 self.wakers.push(waker);
             }
         }
-    }
-
-    /// Ends the connection because of `error`. Calls that were never written are told so.
-    pub fn fail(&mut self, error: &Error) {
-        if std::mem::replace(&mut self.phase, Phase::Closed) == Phase::Closed {
-            return;
-        }
-        if self.one_ways.are_unconfirmed() {
-            let context = "the server did not confirm that it has taken every one-way call";
-            self.delivery = Err(Error::caused_by(ErrorKind::Connection, context, error.clone()));
-        }
-        for slot in self.slots.values_mut().filter(|slot| matches!(slot.state, State::Waiting(_))) {
-            let error = if slot.is_sent { error.clone() } else { error.clone().unsent() };
-            if let State::Waiting(waker) =
-                std::mem::replace(&mut slot.state, State::Done(Err(error)))
-            {
-                self.waiting -= 1;
-                self.wakers.push(waker);
-            }
-        }
-        self.queue.clear();
     }
 
     /// Moves the wakers of the calls that have ended into `wakers`.
