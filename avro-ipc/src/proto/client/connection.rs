@@ -89,6 +89,8 @@ struct Framed {
     ticket: Option<Ticket>,
     start: usize,
     mark: Mark,
+    /// Whether a fence was due before it, as it is again if the message is taken back.
+    needed_fence: bool,
 }
 
 /// What the next message answers, where replies come in order.

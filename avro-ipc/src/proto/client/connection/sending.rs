@@ -4,6 +4,7 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::{ClientConnection, Expected, Framed, NO_REPLY, State, is_two_way};
+use crate::codec::Encoder;
 use crate::proto::client::{Ticket, write_ping};
 use crate::proto::framing::{Matching, Outbox};
 use crate::proto::time::timed_out;
@@ -52,12 +53,18 @@ impl ClientConnection {
         }
         let (out, framing, is_two_way) =
             (self.batch.encoder(), self.format.framing, is_two_way(ticket));
+        let begin = |ticket, out: &Encoder, needed_fence| Framed {
+            ticket,
+            start: out.len(),
+            mark: out.mark(),
+            needed_fence,
+        };
         if is_two_way && std::mem::take(&mut self.needs_fence) {
-            self.framed.push(Framed { ticket: None, start: out.len(), mark: out.mark() });
+            self.framed.push(begin(None, out, true));
             framing.frame(out, NO_REPLY, |out| write_ping(out, None));
             self.expected.push_back(Expected::Fence);
         }
-        let framed = Framed { ticket: Some(ticket), start: out.len(), mark: out.mark() };
+        let framed = begin(Some(ticket), out, self.needs_fence);
         let written = framing.try_frame(out, if is_two_way { ticket } else { NO_REPLY }, |out| {
             match &slot.request {
                 Some(request) => self.remote.write_call(request, now, out, &self.limits),
@@ -103,17 +110,15 @@ impl ClientConnection {
     /// the queue, where they can still expire or be abandoned.
     pub fn on_blocked(&mut self, outbox: &mut Outbox, now: Instant) {
         self.is_blocked = true;
-        while let Some(Framed { ticket, mark, .. }) =
+        while let Some(Framed { ticket, mark, needed_fence, .. }) =
             self.framed.pop_if(|framed| framed.start >= outbox.written())
         {
             outbox.truncate(mark);
+            self.needs_fence = needed_fence;
             if ticket.is_none_or(is_two_way) {
                 self.expected.pop_back();
             }
-            let Some(ticket) = ticket else {
-                self.needs_fence = true;
-                continue;
-            };
+            let Some(ticket) = ticket else { continue };
             if let Some(slot) = self.slots.get_mut(ticket) {
                 slot.is_sent = false;
                 self.unanswered -= usize::from(is_two_way(ticket));
