@@ -1,11 +1,14 @@
 //! The state of one connection of a server: what it reads, what it writes, and how it ends.
 
+mod standstill;
+
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::standstill::Standstill;
 use super::drain::{Drain, InTransit, Stage, Status};
 use super::replies::Replies;
 use super::{Accepted, Answer, Backlog, Body, Session, Work};
@@ -52,6 +55,7 @@ pub struct ServerConnection {
     heard_at: Instant,
     in_transit: InTransit,
     stall: StallTimer,
+    standstill: Standstill,
     /// When to look again at what gives no signal: free memory, a hang-up, or the drain.
     look_at: Option<Instant>,
     recheck: Recheck,
@@ -95,6 +99,7 @@ impl ServerConnection {
             heard_at: now,
             in_transit: InTransit::new(now, limits.drain_timeout),
             stall: StallTimer::new(limits.stall_timeout),
+            standstill: Standstill::default(),
             look_at: None,
             recheck: Recheck::default(),
             drain: None,
@@ -116,9 +121,13 @@ impl ServerConnection {
         if self.input == Input::Ended {
             return 0;
         }
-        let is_backed_up = self.replies.backlog().unsent >= MAX_UNSENT
-            || self.replies.held() >= self.limits().max_in_flight.max(64);
-        let (input, size) = match wants_input && !is_backed_up {
+        let reads = if wants_input && !self.holds_too_many_answers() {
+            self.standstill = Standstill::default();
+            true
+        } else {
+            self.standstill.reads_on(now, self.deframer.received(), self.session.limits())
+        };
+        let (input, size) = match reads && self.replies.backlog().unsent < MAX_UNSENT {
             false => (Input::Paused, 0),
             true => match self.deframer.read_size() {
                 0 => (Input::ShortOfMemory, 0),
@@ -132,6 +141,11 @@ impl ServerConnection {
         }
         self.input = input;
         size
+    }
+
+    #[inline]
+    fn holds_too_many_answers(&self) -> bool {
+        self.replies.held() >= self.limits().max_in_flight.max(64)
     }
 
     /// The deframer, for a driver that reads large messages straight into place.
@@ -217,6 +231,10 @@ impl ServerConnection {
     /// that they move, so that its `close` does not give up.
     #[inline]
     pub fn on_progress(&mut self, started: u64, now: Instant) {
+        // Calls that start behind an unanswered one only add to the answers that wait for it.
+        if !self.holds_too_many_answers() {
+            self.standstill.on_progress(started, now);
+        }
         if self.pings == 0 {
             self.reported = (started, now + PROBE_INTERVAL);
         } else if now >= self.reported.1 {
