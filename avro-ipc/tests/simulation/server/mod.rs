@@ -1,0 +1,89 @@
+//! A server: it accepts connections until its shutdown, and then drains them.
+
+mod dispatcher;
+mod driver;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use avro_ipc::proto::framing::Format;
+use avro_ipc::proto::handshake::ServerHandshake;
+use avro_ipc::proto::memory::MemoryBudget;
+use avro_ipc::proto::server::{Costs, ServerConnection};
+use avro_ipc::{Metadata, Peer, Responder};
+use tokio::sync::RwLock;
+use tokio_util::sync::CancellationToken;
+
+use self::dispatcher::Dispatcher;
+use self::driver::Driver;
+use crate::executor::{at, elapsed, now, sleep_until, spawn, until};
+use crate::history::{self, trace};
+use crate::scenario::Scenario;
+use crate::service;
+use crate::tcp::Socket;
+
+pub(crate) struct Server {
+    format: Format,
+    pub(crate) responder: Responder,
+    handshake: Arc<ServerHandshake>,
+    costs: Arc<Costs>,
+    stop: CancellationToken,
+    /// Cancelled when the drain has run out of time.
+    abort: CancellationToken,
+    /// Each connection holds it for reading until its last handler has ended.
+    busy: Arc<RwLock<()>>,
+}
+
+impl Server {
+    pub(crate) fn start(scenario: &Scenario) -> Rc<Self> {
+        let responder = service::responder(&scenario.calls);
+        let (protocol, limits) = (responder.protocol(), scenario.server_limits);
+        let server = Rc::new(Self {
+            format: scenario.format,
+            handshake: Arc::new(ServerHandshake::new(protocol, Metadata::new(), limits)),
+            costs: Arc::new(Costs::new(protocol.messages().len())),
+            responder,
+            stop: CancellationToken::new(),
+            abort: CancellationToken::new(),
+            busy: Arc::default(),
+        });
+        if let Some(shutdown_at) = scenario.shutdown_at {
+            let server = server.clone();
+            spawn("shutdown", async move {
+                sleep_until(at(shutdown_at)).await;
+                server.shut_down().await;
+            });
+        }
+        server
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<MemoryBudget> {
+        self.handshake.budget()
+    }
+
+    pub(crate) fn is_listening(&self) -> bool {
+        !self.stop.is_cancelled()
+    }
+
+    pub(crate) fn accept(&self, id: usize, socket: Socket) {
+        let (account, handshake) = (self.budget().account(), self.handshake.clone());
+        let dispatcher = Dispatcher::start(id, self, &account);
+        let core = ServerConnection::new(handshake, self.format, Peer::default(), &account, now());
+        let driver = Driver::new(id, socket, core, dispatcher);
+        let (stop, abort) = (self.stop.clone(), self.abort.clone());
+        spawn("server connection", async move {
+            abort.run_until_cancelled(driver.run(&stop)).await;
+        });
+    }
+
+    async fn shut_down(&self) {
+        trace!("the server stops");
+        self.stop.cancel();
+        match until(now() + self.handshake.limits().drain_timeout, self.busy.write()).await {
+            Some(_) => trace!("the server has drained"),
+            None => trace!("the server gives up"),
+        }
+        history::record(|history| history.drained_at = Some(elapsed()));
+        self.abort.cancel();
+    }
+}
