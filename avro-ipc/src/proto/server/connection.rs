@@ -158,6 +158,7 @@ impl ServerConnection {
     pub fn on_received(&mut self, bytes: &[u8], now: Instant, mut queue: impl FnMut(Token, Work)) {
         (self.heard_at, self.recheck) = (now, Recheck::default());
         let is_declining = self.drain.as_ref().is_some_and(|drain| drain.stage > Stage::Running);
+        let took_notices = self.session.takes_notices();
         let Self { session, replies, stall, pings, refusal: first_refusal, .. } = self;
         let mut is_refused = false;
         let fed = self.deframer.feed(bytes, |Frame { serial, bytes, refusal }| {
@@ -190,6 +191,10 @@ impl ServerConnection {
             let token = replies.promise(serial);
             replies.push(token, answer, session.limits());
         });
+        // A client whose handshake comes after the shutdown began has yet to hear of it.
+        if self.drain.is_some() && !took_notices && self.session.takes_notices() {
+            self.replies.notify(GO_AWAY);
+        }
         if is_refused || fed.is_err() {
             self.end_input(fed.err());
         }
