@@ -42,6 +42,8 @@ pub(crate) struct ConnectionRecord {
     pub(crate) started: Vec<usize>,
     pub(crate) most_running: usize,
     pub(crate) fault: Option<Fault>,
+    /// Whether it ended while the client still took calls for it.
+    pub(crate) has_ended_unannounced: bool,
     /// When the server's host learnt that the client had closed, if its socket was still open.
     pub(crate) hung_up_at: Option<Duration>,
 }

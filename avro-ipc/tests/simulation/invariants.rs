@@ -11,6 +11,8 @@ use crate::service;
 
 /// How soon a handler must learn of a hang-up that has reached its host.
 const CANCELLED_WITHIN: Duration = Duration::from_millis(500);
+/// The longest stall that, with a round trip, is within a drain's second of quiet.
+const SHORT_STALL: Duration = Duration::from_millis(500);
 
 /// One call, as it was planned and as it went.
 struct Call<'a> {
@@ -22,7 +24,7 @@ struct Call<'a> {
 
 type Invariant = (&'static str, fn(&Call<'_>) -> bool);
 
-const INVARIANTS: [Invariant; 11] = [
+const INVARIANTS: [Invariant; 12] = [
     ("a call runs at most once", |call| call.record.runs.len() <= 1),
     ("a call gets its own reply or an error", |call| match &call.record.result {
         Some(Ok(reply)) => call.plan.is_one_way || *reply == service::reply(call.plan),
@@ -48,6 +50,10 @@ const INVARIANTS: [Invariant; 11] = [
     ("no call in flight loses its connection, even in a shutdown", |call| {
         let error = call.error().filter(|error| error.kind() == ErrorKind::Connection);
         error.is_none_or(|error| !error.may_have_been_sent()) || call.may_be_lost()
+    }),
+    ("a stopping server tells its client to go away", |call| {
+        let connection = call.record.connection.map(|id| &call.history.connections[id]);
+        connection.is_none_or(|connection| !connection.has_ended_unannounced) || call.may_be_lost()
     }),
     ("close says Ok only if every one-way call was taken", |call| {
         let Some((closed_at, Ok(()))) = call.history.closes[call.plan.client] else { return true };
@@ -121,8 +127,10 @@ impl Call<'_> {
             Some(Fault::Stall(duration)) if duration >= scenario.server_limits.stall_timeout => {
                 true
             }
-            // A stopping server cannot see a stall beyond a proxy.
-            Some(Fault::Stall(_)) => is_proxied && scenario.shutdown_at.is_some(),
+            // A stopping server waits out only a second of quiet, which a proxy's delay eats into.
+            Some(Fault::Stall(duration)) => {
+                scenario.shutdown_at.is_some() && (is_proxied || duration > SHORT_STALL)
+            }
             None => false,
         };
         has_failed || has_drain_run_out(scenario, history)

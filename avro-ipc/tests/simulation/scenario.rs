@@ -17,6 +17,8 @@ pub(crate) struct Scenario {
     pub(crate) format: Format,
     pub(crate) client_limits: Limits,
     pub(crate) server_limits: Limits,
+    /// How long a connection waits to be accepted, unless the server stops first.
+    pub(crate) accept_delay: Duration,
     pub(crate) shutdown_at: Option<Duration>,
     pub(crate) clients: Vec<ClientPlan>,
     /// A call's place here is its id.
@@ -95,6 +97,7 @@ impl Scenario {
             format: pick(rng, [Format::NETTY, Format::SOCKET]),
             client_limits: Limits::default(),
             server_limits,
+            accept_delay: up_to(rng, 300),
             shutdown_at: chance(rng, 40).then(|| up_to(rng, 4000)),
             clients,
             calls,

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::connection::Connection;
 use super::wiretap::Wiretap;
 use crate::executor::{Timer, now};
-use crate::history::trace;
+use crate::history::{self, trace};
 use crate::tcp::Socket;
 
 /// How long replies are still read after a write has failed.
@@ -61,6 +61,8 @@ impl Driver {
         poll_fn(|cx| {
             let core = &mut *connection.core.borrow_mut();
             if let Err(cause) = self.turn(cx, core) {
+                let was_open = core.phase() == Phase::Open;
+                history::connection(connection.id, |it| it.has_ended_unannounced = was_open);
                 core.fail(&Error::caused_by(
                     ErrorKind::Connection,
                     "the connection was lost",

@@ -5,6 +5,7 @@ mod driver;
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use avro_ipc::proto::framing::Format;
 use avro_ipc::proto::handshake::ServerHandshake;
@@ -24,6 +25,7 @@ use crate::tcp::Socket;
 
 pub(crate) struct Server {
     format: Format,
+    accept_delay: Duration,
     pub(crate) responder: Responder,
     handshake: Arc<ServerHandshake>,
     costs: Arc<Costs>,
@@ -40,6 +42,7 @@ impl Server {
         let (protocol, limits) = (responder.protocol(), scenario.server_limits);
         let server = Rc::new(Self {
             format: scenario.format,
+            accept_delay: scenario.accept_delay,
             handshake: Arc::new(ServerHandshake::new(protocol, Metadata::new(), limits)),
             costs: Arc::new(Costs::new(protocol.messages().len())),
             responder,
@@ -71,7 +74,9 @@ impl Server {
         let core = ServerConnection::new(handshake, self.format, Peer::default(), &account, now());
         let driver = Driver::new(id, socket, core, dispatcher);
         let (stop, abort) = (self.stop.clone(), self.abort.clone());
+        let accepted_at = now() + self.accept_delay;
         spawn("server connection", async move {
+            until(accepted_at, stop.cancelled()).await;
             abort.run_until_cancelled(driver.run(&stop)).await;
         });
     }
