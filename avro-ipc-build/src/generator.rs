@@ -165,7 +165,7 @@ impl Generated {
     pub fn code(&self) -> String {
         let mut file: syn::File =
             syn::parse2(self.tokens.clone()).expect("the generator emits items");
-        // Formatted one by one, so that a blank line can part them.
+        // Items are formatted one by one, so that a blank line can separate them.
         let items = std::mem::take(&mut file.items).into_iter().map(|item| {
             file.items = vec![item];
             prettyplease::unparse(&file)

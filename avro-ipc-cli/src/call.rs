@@ -7,7 +7,7 @@ use avro_ipc::schema::Message;
 
 use crate::connection::Connection;
 use crate::console::{Console, metadata_json};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{CliResult, Failure, Status};
 use crate::flags::key_value;
 use crate::input::{Datum, Encoding};
 use crate::source::Files;
@@ -61,7 +61,7 @@ pub(crate) struct Prepared {
 }
 
 impl Target {
-    pub(crate) async fn prepare(&self, console: &Console) -> Outcome<Prepared> {
+    pub(crate) async fn prepare(&self, console: &Console) -> CliResult<Prepared> {
         let parameters = Datum::parse(&self.parameters)?;
         let channel = self.connection.open(&self.url)?;
         let channel = self
@@ -83,7 +83,7 @@ impl Target {
 }
 
 impl Call {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let Prepared { client, message, parameters } = self.target.prepare(console).await?;
         let (response, metadata) =
             client.call(message.name(), &parameters).with_reply_metadata().await;

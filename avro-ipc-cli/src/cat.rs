@@ -6,7 +6,7 @@ use avro_ipc_data::container::Reader;
 
 use crate::console::Console;
 use crate::container::LimitFlags;
-use crate::failure::{About, Outcome};
+use crate::failure::{About, CliResult};
 use crate::input::{self, Encoding};
 use crate::source::Files;
 
@@ -34,7 +34,7 @@ pub(crate) struct Cat {
 }
 
 impl Cat {
-    pub(crate) fn run(self, console: &Console) -> Outcome {
+    pub(crate) fn run(self, console: &Console) -> CliResult {
         let wanted =
             self.reader_schema.map(|path| self.files.schema(&path, console)).transpose()?;
         let limits = self.limits.to_limits();

@@ -7,7 +7,7 @@ use avro_ipc::schema::compatibility::{self, Break, Direction, Report};
 
 use crate::connection::Connection;
 use crate::console::{Console, harmless};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{CliResult, Failure, Status};
 use crate::source::{Definition, Files};
 
 /// List what would break between versions of a protocol or schema
@@ -45,7 +45,7 @@ enum Mode {
 }
 
 impl Check {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let report = self.compare(console).await?;
         let printed = self.print(&report, console);
         // The verdict matters even to a reader who has closed the pipe.
@@ -56,7 +56,7 @@ impl Check {
         }
     }
 
-    async fn compare(&self, console: &Console) -> Outcome<Report> {
+    async fn compare(&self, console: &Console) -> CliResult<Report> {
         let mut old = Vec::new();
         for source in &self.old {
             old.push((self.files.definition(source, &self.connection, console).await?, source));
@@ -69,16 +69,16 @@ impl Check {
         Ok(match self.files.definition(&self.new, &self.connection, console).await? {
             Definition::Protocol(new) => {
                 let old = old.into_iter().map(|(old, source)| old.into_protocol(source));
-                compatibility::check_protocols(&new, &old.collect::<Outcome<Vec<_>>>()?, mode)
+                compatibility::check_protocols(&new, &old.collect::<CliResult<Vec<_>>>()?, mode)
             }
             Definition::Schema(new) => {
                 let old = old.into_iter().map(|(old, source)| old.into_schema(source));
-                compatibility::check_schemas(&new, &old.collect::<Outcome<Vec<_>>>()?, mode)
+                compatibility::check_schemas(&new, &old.collect::<CliResult<Vec<_>>>()?, mode)
             }
         })
     }
 
-    fn print(&self, report: &Report, console: &Console) -> Outcome {
+    fn print(&self, report: &Report, console: &Console) -> CliResult {
         let old =
             |found: &Break| console.secrets.hide(&self.old[found.version()].to_string_lossy());
         if self.json {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use avro_ipc::Channel;
 use avro_ipc_transports::{ClientTls, Connector};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 use crate::flags::{duration, key_value};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// A channel that connects with its first call, so that one deadline covers both.
-    pub(crate) fn open(&self, url: &str) -> Outcome<Channel> {
+    pub(crate) fn open(&self, url: &str) -> CliResult<Channel> {
         let mut connector = Connector::new().timeout(self.timeout);
         for (key, value) in &self.handshake_metadata {
             connector = connector.handshake_metadata(key, value);
@@ -51,7 +51,7 @@ impl Connection {
         connector.connect_lazy(url).map_err(Failure::from)
     }
 
-    fn tls(&self) -> Outcome<Option<ClientTls>> {
+    fn tls(&self) -> CliResult<Option<ClientTls>> {
         let mut tls = ClientTls::new();
         if let Some(ca) = &self.ca {
             tls = tls.ca_file(ca)?;

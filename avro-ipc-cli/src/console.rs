@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use avro_ipc::schema::Json;
 
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{CliResult, Failure, Status};
 use crate::secrets::Secrets;
 
 /// Where the program prints.
@@ -64,20 +64,20 @@ impl Console {
         }
     }
 
-    pub(crate) fn write(&self, bytes: &[u8]) -> Outcome {
+    pub(crate) fn write(&self, bytes: &[u8]) -> CliResult {
         self.out.lock().write_all(bytes).map_err(output_failure)
     }
 
     /// Prints `text` as it is: the caller has made it [`harmless`].
-    pub(crate) fn line(&self, text: impl Display) -> Outcome {
+    pub(crate) fn line(&self, text: impl Display) -> CliResult {
         writeln!(self.out.lock(), "{text}").map_err(output_failure)
     }
 
-    pub(crate) fn json(&self, json: &Json, pretty: bool) -> Outcome {
+    pub(crate) fn json(&self, json: &Json, pretty: bool) -> CliResult {
         self.line(harmless(&if pretty { format!("{json:#}") } else { json.to_string() }))
     }
 
-    pub(crate) fn flush(&self) -> Outcome {
+    pub(crate) fn flush(&self) -> CliResult {
         self.out.lock().flush().map_err(output_failure)
     }
 
@@ -97,7 +97,7 @@ impl Console {
     }
 
     /// Prints clap's help, version or complaint.
-    pub(crate) fn usage(&self, usage: &clap::Error) -> Outcome {
+    pub(crate) fn usage(&self, usage: &clap::Error) -> CliResult {
         let stream = if usage.use_stderr() { &self.err } else { &self.out };
         let rendered = usage.render();
         let text =

@@ -9,7 +9,7 @@ use avro_ipc::schema::Schema;
 use avro_ipc_data::container::{Limits, Reader};
 
 use crate::console::{Console, metadata_json};
-use crate::failure::{About, Failure, Outcome};
+use crate::failure::{About, CliResult, Failure};
 
 #[derive(clap::Args)]
 pub(crate) struct LimitFlags {
@@ -41,16 +41,16 @@ pub(crate) fn is_container(path: &Path) -> bool {
         && magic == *b"Obj\x01"
 }
 
-fn open(path: &Path) -> Outcome<Reader<File>> {
+fn open(path: &Path) -> CliResult<Reader<File>> {
     Reader::open(path).about(path.display())
 }
 
-pub(crate) fn schema(path: &Path) -> Outcome<Schema> {
+pub(crate) fn schema(path: &Path) -> CliResult<Schema> {
     Ok(open(path)?.schema().clone())
 }
 
 /// Hands each fact about the file to `show`. Those of the header come before any damage is met.
-pub(crate) fn describe(path: &Path, show: impl Fn(&str, String) -> Outcome) -> Outcome {
+pub(crate) fn describe(path: &Path, show: impl Fn(&str, String) -> CliResult) -> CliResult {
     let reader = open(path)?;
     show("codec", reader.codec().to_string())?;
     let metadata = reader.metadata().iter().map(|(key, value)| (key.as_str(), value.as_slice()));
@@ -58,7 +58,7 @@ pub(crate) fn describe(path: &Path, show: impl Fn(&str, String) -> Outcome) -> O
     show("records", reader.count_records().about(path.display())?.to_string())
 }
 
-pub(crate) fn first_record(path: &Path, schema: &Schema, console: &Console) -> Outcome<Value> {
+pub(crate) fn first_record(path: &Path, schema: &Schema, console: &Console) -> CliResult<Value> {
     let mut records = open(path)?.values_as(schema);
     let first =
         records.next().ok_or_else(|| Failure::input("it has no records").about(path.display()))?;

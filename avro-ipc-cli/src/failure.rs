@@ -6,7 +6,7 @@ use avro_ipc::dynamic::Record;
 use avro_ipc::schema::ParseError;
 use avro_ipc::{CallError, DataError, Error, ErrorKind};
 
-pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+pub(crate) type CliResult<T = ()> = Result<T, Failure>;
 
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,11 +48,11 @@ impl Failure {
 
 /// Turns any error into bad input that names its subject.
 pub(crate) trait About<T> {
-    fn about(self, subject: impl Display) -> Outcome<T>;
+    fn about(self, subject: impl Display) -> CliResult<T>;
 }
 
 impl<T, E: Display> About<T> for Result<T, E> {
-    fn about(self, subject: impl Display) -> Outcome<T> {
+    fn about(self, subject: impl Display) -> CliResult<T> {
         self.map_err(|error| Failure::input(error).about(subject))
     }
 }

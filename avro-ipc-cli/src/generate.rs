@@ -9,7 +9,7 @@ use heck::ToSnakeCase;
 use crate::connection::Connection;
 use crate::console::{Console, harmless};
 use crate::container;
-use crate::failure::{About, Failure, Outcome};
+use crate::failure::{About, CliResult, Failure};
 use crate::flags::key_value;
 use crate::source::{Definition, Files, as_url};
 
@@ -45,7 +45,7 @@ pub(crate) struct Generate {
 }
 
 impl Generate {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let mut generator = Generator::new().serde(self.serde);
         generator = self.files.include_dirs.iter().fold(generator, Generator::include_dir);
         generator = self.derive.iter().fold(generator, Generator::derive);

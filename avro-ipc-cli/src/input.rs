@@ -10,7 +10,7 @@ use avro_ipc::schema::{DEFAULT_MAX_DEPTH, Json, ParseError, Schema};
 
 use crate::console::Console;
 use crate::container;
-use crate::failure::{About, Outcome};
+use crate::failure::{About, CliResult};
 use crate::source::is_dash;
 
 #[derive(Clone, Copy, clap::Args)]
@@ -42,7 +42,7 @@ pub(crate) enum Datum<'a> {
 
 impl<'a> Datum<'a> {
     /// Takes JSON, `-` for standard input, or `@` and the name of a JSON or container file.
-    pub(crate) fn parse(argument: &'a str) -> Outcome<Self> {
+    pub(crate) fn parse(argument: &'a str) -> CliResult<Self> {
         match argument.strip_prefix('@').or((argument == "-").then_some(argument)).map(Path::new) {
             Some(path) if container::is_container(path) => Ok(Self::Container(path)),
             Some(path) => json_file(path).map(Self::Json),
@@ -55,7 +55,7 @@ impl<'a> Datum<'a> {
         schema: &Schema,
         encoding: Encoding,
         console: &Console,
-    ) -> Outcome<Value> {
+    ) -> CliResult<Value> {
         match self {
             Self::Json(json) => Ok(encoding.read(json, schema)?),
             Self::Container(path) => container::first_record(path, schema, console),
@@ -68,13 +68,13 @@ pub(crate) fn parse_json(text: &str) -> Result<Json, ParseError> {
     Json::parse_with_depth(text, 2 * DEFAULT_MAX_DEPTH + 2)
 }
 
-pub(crate) fn json_file(path: &Path) -> Outcome<Json> {
+pub(crate) fn json_file(path: &Path) -> CliResult<Json> {
     let text = io::read_to_string(open(path)?).about(name(path))?;
     parse_json(&text).about(name(path))
 }
 
 /// Opens a file, or standard input for `-`.
-pub(crate) fn open(path: &Path) -> Outcome<Box<dyn BufRead>> {
+pub(crate) fn open(path: &Path) -> CliResult<Box<dyn BufRead>> {
     if is_dash(path) {
         return Ok(Box::new(io::stdin().lock()));
     }

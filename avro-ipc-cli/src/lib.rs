@@ -25,7 +25,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 #[doc(hidden)]
 pub use crate::console::Console;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 use crate::secrets::Secrets;
 
 /// Describe, call, mock and check Avro services, and read and write container files.
@@ -90,7 +90,7 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, mut conso
 }
 
 impl Command {
-    fn run(self, console: &Console) -> Outcome {
+    fn run(self, console: &Console) -> CliResult {
         // One thread is fastest for a client with one connection.
         let client = tokio::runtime::Builder::new_current_thread;
         match self {
@@ -115,8 +115,8 @@ impl Command {
 
 fn block_on(
     mut builder: tokio::runtime::Builder,
-    command: impl Future<Output = Outcome>,
-) -> Outcome {
+    command: impl Future<Output = CliResult>,
+) -> CliResult {
     let runtime = builder
         .enable_all()
         .build()

@@ -15,7 +15,7 @@ impl Secrets {
             let address = address_in(&argument)?;
             Some((address.to_owned(), masked(address)))
         }));
-        // One address can be the start of another.
+        // One address can be a prefix of another, so the longest is masked first.
         found.sort_by_key(|(address, _)| std::cmp::Reverse(address.len()));
         Self(found)
     }

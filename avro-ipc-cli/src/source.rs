@@ -8,7 +8,7 @@ use avro_ipc::schema::{Document, Loader, Protocol, Schema};
 use crate::connection::Connection;
 use crate::console::Console;
 use crate::container;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 
 /// What a source defines.
 pub(crate) enum Definition {
@@ -25,14 +25,14 @@ pub(crate) struct Files {
 
 impl Files {
     /// Reads an `.avpr`, `.avdl` or `.avsc` file, and prints its warnings.
-    pub(crate) fn document(&self, path: &Path, console: &Console) -> Outcome<Document> {
+    pub(crate) fn document(&self, path: &Path, console: &Console) -> CliResult<Document> {
         let document = self.include_dirs.iter().fold(Loader::new(), Loader::include).load(path)?;
         document.warnings().iter().for_each(|warning| console.warn(warning));
         Ok(document)
     }
 
     /// The schema that a file defines, or that a container file was written with.
-    pub(crate) fn schema(&self, path: &Path, console: &Console) -> Outcome<Schema> {
+    pub(crate) fn schema(&self, path: &Path, console: &Console) -> CliResult<Schema> {
         if container::is_container(path) {
             return container::schema(path);
         }
@@ -44,7 +44,7 @@ impl Files {
         source: &Path,
         connection: &Connection,
         console: &Console,
-    ) -> Outcome<Definition> {
+    ) -> CliResult<Definition> {
         if let Some(url) = as_url(source) {
             return Ok(Definition::Protocol(connection.open(url)?.remote_protocol().await?));
         }
@@ -56,14 +56,14 @@ impl Files {
 }
 
 impl Definition {
-    pub(crate) fn of(document: Document) -> Outcome<Self> {
+    pub(crate) fn of(document: Document) -> CliResult<Self> {
         match document.protocol() {
             Some(protocol) => Ok(Self::Protocol(protocol.clone())),
             None => Ok(Self::Schema(document.into_schema()?)),
         }
     }
 
-    pub(crate) fn into_protocol(self, source: &Path) -> Outcome<Protocol> {
+    pub(crate) fn into_protocol(self, source: &Path) -> CliResult<Protocol> {
         match self {
             Self::Protocol(protocol) => Ok(protocol),
             Self::Schema(_) => {
@@ -72,7 +72,7 @@ impl Definition {
         }
     }
 
-    pub(crate) fn into_schema(self, source: &Path) -> Outcome<Schema> {
+    pub(crate) fn into_schema(self, source: &Path) -> CliResult<Schema> {
         match self {
             Self::Schema(schema) => Ok(schema),
             Self::Protocol(_) => {

@@ -12,7 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::console::Console;
 use crate::container::LimitFlags;
-use crate::failure::{About, Failure, Outcome, Status};
+use crate::failure::{About, CliResult, Failure, Status};
 use crate::flags::key_value;
 use crate::input::{self, Encoding};
 use crate::source::{Files, is_dash};
@@ -55,7 +55,7 @@ pub(crate) struct Write {
 }
 
 impl Write {
-    pub(crate) fn run(self, console: &Console) -> Outcome {
+    pub(crate) fn run(self, console: &Console) -> CliResult {
         let schema = self.files.schema(&self.schema, console)?;
         let name = self.out.display();
         if self.append {
@@ -81,7 +81,7 @@ impl Write {
     }
 
     /// Writes a draft and renames it, holding the old file's lock so that nobody appends to that.
-    fn replace(&self, schema: &Schema) -> Outcome {
+    fn replace(&self, schema: &Schema) -> CliResult {
         let name = self.out.display();
         let target = fs::canonicalize(&self.out).unwrap_or_else(|_| self.out.clone());
         let lock = || match LockedFile::open(&target) {
@@ -104,7 +104,7 @@ impl Write {
         renamed
     }
 
-    fn create(&self, output: impl io::Write, schema: &Schema) -> Outcome {
+    fn create(&self, output: impl io::Write, schema: &Schema) -> CliResult {
         let options = WriteOptions::new().codec(self.codec).limits(self.limits.to_limits());
         let options = self
             .metadata
@@ -113,12 +113,12 @@ impl Write {
         self.copy(options.dynamic(output, schema).map_err(|error| self.write_failure(&error))?)
     }
 
-    fn copy(&self, mut writer: Writer<impl io::Write, Value>) -> Outcome {
+    fn copy(&self, mut writer: Writer<impl io::Write, Value>) -> CliResult {
         let copied = self.copy_lines(&mut writer);
         copied.and(writer.finish().map(drop).map_err(|error| self.write_failure(&error)))
     }
 
-    fn copy_lines(&self, writer: &mut Writer<impl io::Write, Value>) -> Outcome {
+    fn copy_lines(&self, writer: &mut Writer<impl io::Write, Value>) -> CliResult {
         let name = input::name(&self.input);
         for (number, line) in (1u64..).zip(input::open(&self.input)?.lines()) {
             let line = line.about(format_args!("{name}:{number}"))?;

@@ -41,7 +41,7 @@ pub(super) fn boxed_edges(catalog: &Catalog<'_>) -> HashSet<(usize, usize)> {
             }
         }
     }
-    // Records that all hold each other, as in a syntax tree, would still double in size with each one.
+    // Where many records hold each other, as in a syntax tree, each would double the others' size unless boxed too.
     let holders: HashSet<usize> = boxed.iter().map(|&(holder, _)| holder).collect();
     for &holder in &holders {
         let mutual = held_inline(catalog, holder)

@@ -52,7 +52,7 @@ fn suits_logical_types(ty: Type<'_>, value: &Json, follow: u8) -> bool {
         (Kind::Record(record), _, Json::Object(values)) => record.fields().all(|field| {
             match values.get(field.name()) {
                 Some(value) => suits_logical_types(field.ty(), value, follow),
-                // The field's own default may lead back here, so only a few that hold records are followed.
+                // Defaults can refer to each other in a cycle, so nested ones are followed only to a fixed depth.
                 None => field.default().is_some_and(|own| {
                     (follow > 0 || is_flat(own))
                         && suits_logical_types(field.ty(), own, follow.saturating_sub(1))

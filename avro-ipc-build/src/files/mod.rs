@@ -50,7 +50,7 @@ impl Input {
             .collect();
         let mut covered: HashSet<_> =
             inputs.iter().flat_map(Self::named_types).map(Type::id).collect();
-        // A type comes after those that it uses, so going backwards embeds few texts.
+        // A type comes after the types that it uses. Going backwards lets one embedded schema cover them all.
         for ty in document.types().collect::<Vec<_>>().into_iter().rev() {
             if !covered.contains(&ty.id()) {
                 covered.extend(ty.named_types().into_iter().map(Type::id));

@@ -23,7 +23,7 @@ pub(super) fn expand(item: &DeriveInput, runtime: &str) -> Result<TokenStream> {
             return Err(Error::new_spanned(data.union_token, "use an enum for an Avro union"));
         }
     };
-    // A union has no name in Avro. Its own is used only in those of generic types.
+    // A union has no name in Avro, so it gets no namespace. Its Rust name only helps to name generic types.
     let namespace = attributes.namespace.as_deref().filter(|_| !matches!(body, Body::Union(_)));
     let def = TypeDef {
         naming: attributes.naming(&item.ident, None, namespace)?,

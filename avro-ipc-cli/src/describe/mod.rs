@@ -10,7 +10,7 @@ use self::summary::Summary;
 use crate::connection::Connection;
 use crate::console::{Console, harmless};
 use crate::container;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 use crate::source::{Definition, Files, as_url};
 
 /// Far deeper than the JSON of any protocol that the parser accepts.
@@ -44,7 +44,7 @@ pub(crate) struct Describe {
 }
 
 impl Describe {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let is_summary = !(self.json || self.pretty || self.hash);
         let is_container = container::is_container(&self.source);
         let definition = if as_url(&self.source).is_some() || is_container {
@@ -86,7 +86,7 @@ impl Describe {
         }
     }
 
-    fn summarise(&self, schema: &Schema, is_container: bool, console: &Console) -> Outcome {
+    fn summarise(&self, schema: &Schema, is_container: bool, console: &Console) -> CliResult {
         let summary = Summary::new(console, None);
         summary.schema(schema)?;
         if is_container && self.type_name.is_none() {
@@ -98,19 +98,19 @@ impl Describe {
         Ok(())
     }
 
-    fn print_json(&self, text: &str, console: &Console) -> Outcome {
+    fn print_json(&self, text: &str, console: &Console) -> CliResult {
         if self.pretty {
             console.json(&Json::parse_with_depth(text, MAX_TEXT_DEPTH)?, true)
         } else if console.out.is_terminal || as_url(&self.source).is_some() {
             console.line(harmless(text))
         } else {
-            // Compiling the user's own file to another must give Java's very bytes.
+            // Converting the user's own file must give the same bytes as Java's tools.
             console.line(text)
         }
     }
 }
 
-fn find_type<'s>(types: impl IntoIterator<Item = Type<'s>>, name: &str) -> Outcome<Definition> {
+fn find_type<'s>(types: impl IntoIterator<Item = Type<'s>>, name: &str) -> CliResult<Definition> {
     let (exact, others): (Vec<_>, Vec<_>) = types.into_iter().partition(|ty| ty.label() == name);
     let by_short_name =
         others.into_iter().filter(|ty| ty.name().is_some_and(|own| own.short() == name));

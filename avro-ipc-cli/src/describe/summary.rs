@@ -4,7 +4,7 @@ use anstyle::Style;
 use avro_ipc::schema::{Field, Kind, Logical, Message, Protocol, Schema, Type};
 
 use crate::console::{Console, harmless};
-use crate::failure::Outcome;
+use crate::failure::CliResult;
 
 pub(super) struct Summary<'a> {
     console: &'a Console,
@@ -17,7 +17,7 @@ impl<'a> Summary<'a> {
         Self { console, namespace }
     }
 
-    pub(super) fn protocol(&self, protocol: &Protocol) -> Outcome {
+    pub(super) fn protocol(&self, protocol: &Protocol) -> CliResult {
         self.styled(0, Style::new().bold(), &format!("protocol {}", protocol.full_name()))?;
         self.doc(1, protocol.doc())?;
         if !protocol.messages().is_empty() {
@@ -27,19 +27,22 @@ impl<'a> Summary<'a> {
         self.types(protocol.types())
     }
 
-    pub(super) fn schema(&self, schema: &Schema) -> Outcome {
+    pub(super) fn schema(&self, schema: &Schema) -> CliResult {
         self.styled(0, Style::new().bold(), &format!("schema {}", self.reference(schema.root())))?;
         self.types(schema.root().named_types().into_iter())
     }
 
-    pub(super) fn types<'s>(&self, mut types: impl ExactSizeIterator<Item = Type<'s>>) -> Outcome {
+    pub(super) fn types<'s>(
+        &self,
+        mut types: impl ExactSizeIterator<Item = Type<'s>>,
+    ) -> CliResult {
         if types.len() > 0 {
             self.heading("Types")?;
         }
         types.try_for_each(|ty| self.definition(ty))
     }
 
-    fn message(&self, message: &Message) -> Outcome {
+    fn message(&self, message: &Message) -> CliResult {
         let parameters = join(message.parameters().fields().map(|field| self.field(field)), ", ");
         let mut line = format!("{}({parameters})", message.name());
         if message.is_one_way() {
@@ -63,7 +66,7 @@ impl<'a> Summary<'a> {
         })
     }
 
-    fn definition(&self, ty: Type<'_>) -> Outcome {
+    fn definition(&self, ty: Type<'_>) -> CliResult {
         let details = match ty.kind() {
             Kind::Enum(symbols) => {
                 let default = symbols.default().and_then(|position| symbols.symbol(position));
@@ -103,7 +106,7 @@ impl<'a> Summary<'a> {
         }
     }
 
-    fn doc(&self, level: usize, doc: Option<&str>) -> Outcome {
+    fn doc(&self, level: usize, doc: Option<&str>) -> CliResult {
         doc.unwrap_or_default().trim().lines().try_for_each(|line| {
             self.styled(
                 level,
@@ -113,16 +116,16 @@ impl<'a> Summary<'a> {
         })
     }
 
-    pub(super) fn heading(&self, title: &str) -> Outcome {
+    pub(super) fn heading(&self, title: &str) -> CliResult {
         self.console.line("")?;
         self.styled(0, Style::new().bold(), title)
     }
 
-    pub(super) fn indented(&self, level: usize, text: &str) -> Outcome {
+    pub(super) fn indented(&self, level: usize, text: &str) -> CliResult {
         self.styled(level, Style::new(), text)
     }
 
-    fn styled(&self, level: usize, style: Style, text: &str) -> Outcome {
+    fn styled(&self, level: usize, style: Style, text: &str) -> CliResult {
         let (style, text) = (self.console.out.style(style), harmless(text).replace('\n', "\\n"));
         self.console.line(format_args!("{}{style}{text}{style:#}", "  ".repeat(level)))
     }

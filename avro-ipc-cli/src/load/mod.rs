@@ -15,7 +15,7 @@ use self::schedule::{Schedule, Turn};
 use self::tally::Tally;
 use crate::call::{Prepared, Target};
 use crate::console::Console;
-use crate::failure::Outcome;
+use crate::failure::CliResult;
 use crate::flags::duration;
 use crate::signal;
 
@@ -62,7 +62,7 @@ struct Run {
 }
 
 impl Load {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let call = self.target.prepare(console).await?;
         // Connecting and the handshake are not part of the measurement.
         call.client.as_ref().ping().await?;

@@ -9,7 +9,7 @@ use avro_ipc::schema::Json;
 use hdrhistogram::Histogram;
 
 use crate::console::{Console, harmless};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 
 const PERCENTILES: [(&str, f64); 7] = [
     ("min", 0.0),
@@ -57,7 +57,7 @@ impl Tally {
     }
 
     /// Fails with the gravest status that any call had.
-    pub(super) fn verdict(&self) -> Outcome {
+    pub(super) fn verdict(&self) -> CliResult {
         let Some(status) = self.errors.values().map(|(_, first)| first.status).max() else {
             return Ok(());
         };
@@ -114,7 +114,7 @@ impl Tally {
         ])
     }
 
-    pub(super) fn print(&self, elapsed: Duration, console: &Console) -> Outcome {
+    pub(super) fn print(&self, elapsed: Duration, console: &Console) -> CliResult {
         console.line(format_args!("Calls       {} in {elapsed:.2?}", self.calls()))?;
         console.line(format_args!(
             "Throughput  {:.1} calls/s",

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use self::replies::ReplyOptions;
 use crate::connection::Connection;
 use crate::console::{Console, metadata_json};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 use crate::input::Encoding;
 use crate::signal;
 use crate::source::Files;
@@ -57,7 +57,7 @@ pub(crate) struct Mock {
 }
 
 impl Mock {
-    pub(crate) async fn run(self, console: &Console) -> Outcome {
+    pub(crate) async fn run(self, console: &Console) -> CliResult {
         let protocol = self
             .files
             .definition(&self.source, &self.connection, console)
@@ -97,7 +97,7 @@ impl Mock {
         Ok(server.serve_until(handler, shutdown).await?)
     }
 
-    async fn bind(&self) -> Outcome<Server> {
+    async fn bind(&self) -> CliResult<Server> {
         let mut builder = Server::builder();
         if let (Some(cert), Some(key)) = (&self.listen_cert, &self.listen_key) {
             let mut tls = ServerTls::from_files(cert, key)?;
@@ -112,7 +112,7 @@ impl Mock {
     }
 }
 
-fn log(call: &Invocation, encoding: Encoding, console: &Console) -> Outcome {
+fn log(call: &Invocation, encoding: Encoding, console: &Console) -> CliResult {
     let (message, context) = (call.message(), call.context());
     let mut entries = vec![
         ("message", message.name().into()),

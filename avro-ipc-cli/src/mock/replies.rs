@@ -9,7 +9,7 @@ use avro_ipc::schema::{Message, Protocol};
 
 use crate::console::Console;
 use crate::container;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CliResult, Failure};
 use crate::flags::key_value;
 use crate::input::{self, Datum, Encoding};
 
@@ -43,7 +43,7 @@ impl ReplyOptions {
         protocol: &Protocol,
         encoding: Encoding,
         console: &Console,
-    ) -> Outcome<Replies> {
+    ) -> CliResult<Replies> {
         let mut replies = HashMap::new();
         let mut add = |key: &str, datum: Datum<'_>| {
             let failing =
@@ -57,7 +57,7 @@ impl ReplyOptions {
                 failure.about(format_args!("the reply to {}", message.name()))
             })?;
             replies.insert(message.name().to_owned(), reply);
-            Outcome::Ok(())
+            CliResult::Ok(())
         };
 
         if let Some(path) = &self.replies {

@@ -96,7 +96,7 @@ mod segments {
         let Some(mut segment) = spare.or_else(|| DefaultStack::new(size).ok()) else { return };
         let _restore = RestoreFloor(FLOOR.replace(segment.limit().get() + USABLE));
         corosensei::on_stack(&mut segment, work);
-        // A thread that is ending has no place for a spare.
+        // The thread-local is gone if the thread is ending, and the segment is then freed instead of kept.
         _ = SPARE.try_with(|spare| spare.set(Some(segment)));
     }
 }

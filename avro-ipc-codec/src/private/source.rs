@@ -50,7 +50,7 @@ impl Source {
 
     fn checked(&self) -> &Parsed {
         thread_local! {
-            // A stand-in may hold generated types, whose descriptions lead back here.
+            // A stand-in may hold generated types, whose descriptions call this again. The flag ends that recursion.
             static CHECKING: Cell<bool> = const { Cell::new(false) };
         }
         let parsed = self.parsed.get_or_init(|| self.parse());

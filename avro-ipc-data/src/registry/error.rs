@@ -90,7 +90,7 @@ impl Error {
             (Some(42201), _) => ErrorKind::InvalidSchema,
             (Some(42202), _) => ErrorKind::InvalidVersion,
             (Some(42203), _) => ErrorKind::InvalidCompatibility,
-            // Conflicts that are not about compatibility.
+            // The registry also answers 409 for conflicts that are not about compatibility.
             (Some(40902..=40999), _) => ErrorKind::Refused,
             (_, 409) => ErrorKind::IncompatibleSchema,
             (_, 401) => ErrorKind::Unauthorized,

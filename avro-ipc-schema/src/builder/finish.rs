@@ -198,7 +198,7 @@ fn assemble(
         })
         .collect();
     let name = Name::new(&head.full_name, None);
-    // Making the full name now keeps the protocol from growing later.
+    // The full name is cached on first use. Building it now makes the protocol's measured size final.
     name.full();
     Protocol(Arc::new(ProtocolParts {
         name,

@@ -220,7 +220,7 @@ impl Builder {
     fn push(&mut self, node: Node) -> TypeId {
         assert!(self.nodes.len() < link::FIRST_REFERENCE as usize, "memory runs out before ids do");
         let id = self.nodes.len() as u32;
-        // A node is large beside the shortest text that makes one, so doubling would take too much.
+        // A few bytes of schema text make a whole node, so the vector grows by a quarter to bound its memory.
         if self.nodes.len() == self.nodes.capacity() {
             self.nodes.reserve_exact(self.nodes.len() / 4 + 16);
         }

@@ -80,7 +80,7 @@ impl Builder {
             return Ok(());
         }
         let cause = format!("{} is not a valid namespace", quote(namespace));
-        // Java 1.8 does not check namespaces, so its peers have such ones.
+        // Avro 1.8 for Java does not check namespaces, so real peers send invalid ones.
         let is_tolerable = |part: &str| {
             !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "_-$".contains(c))
         };

@@ -262,6 +262,6 @@ fn hex_float(mantissa: &str, exponent: i16) -> Option<f64> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = u128::from_str_radix(&[whole, fraction].concat(), 16).ok()?;
     let exponent = i32::from(exponent) - 4 * i32::from(u8::try_from(fraction.len()).ok()?);
-    // In two halves, since the whole power may be out of range although the product is not.
+    // The power of two is applied in two halves, since it may overflow although the product does not.
     Some(digits as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
 }

@@ -6,7 +6,7 @@ impl Type<'_> {
     /// Whether one text may hold both definitions, as Java has it: the properties, orders and
     /// defaults must be written alike.
     pub(crate) fn is_written_like(self, other: Type<'_>) -> bool {
-        // Printed, a default of NaN equals itself.
+        // NaN is not equal to itself, so defaults are also compared as text.
         let printed = |field: Field<'_>| field.default().map(ToString::to_string);
         let same_field = |a: Field<'_>, b: Field<'_>| {
             (a.order(), a.props()) == (b.order(), b.props())

@@ -16,7 +16,7 @@ impl Reader<'_> {
 
         let mut messages = Vec::new();
         if let Some(written) = json.optional("messages") {
-            // Some files write no messages as `[]`.
+            // Some files write an empty set of messages as `[]` instead of `{}`.
             if !written.is_object() && !written.is_empty_array() {
                 return Err(written.at.fault("\"messages\" must be an object, keyed by name"));
             }
@@ -71,7 +71,7 @@ impl Reader<'_> {
         space: Namespace<'_>,
     ) -> Result<Vec<TypeId>, Fault> {
         let Some(json) = json else { return Ok(Vec::new()) };
-        // An empty union adds nothing to such a list, and its node would be out of proportion to its text.
+        // An empty union declares no type. Skipping it keeps `[[],[],...]` from costing a node for every 3 bytes.
         let types = json.items(what)?.filter(|ty| !ty.is_empty_array());
         types.map(|ty| self.ty(ty, space)).collect()
     }

@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
-use crate::round::{Pace, Round, Rounds};
+use crate::round::{Round, RoundSettings, Rounds};
 use crate::sample;
 use crate::workload::{Message, Rpc, Twist};
 
@@ -84,7 +84,7 @@ pub fn callers<C: Client>(rpc: Rpc, url: &str, runtime: Runtime) -> Result<Round
         return Ok(Rounds(Box::new(round)));
     }
     let mut callers = runtime.block_on(connect::<C>(rpc, &url))?;
-    Ok(Rounds(Box::new(move |pace| runtime.block_on(run_round(&mut callers, pace)))))
+    Ok(Rounds(Box::new(move |settings| runtime.block_on(run_round(&mut callers, settings)))))
 }
 
 async fn open_idle<C: Client>(rpc: Rpc, url: &str, held: &mut Vec<C>) -> Result<Round> {
@@ -134,18 +134,21 @@ async fn connect<C: Client>(rpc: Rpc, url: &Arc<str>) -> Result<Vec<Caller<C>>> 
     Ok(callers)
 }
 
-async fn run_round<C: Client>(callers: &mut Vec<Caller<C>>, pace: Pace) -> Result<Round> {
+async fn run_round<C: Client>(
+    callers: &mut Vec<Caller<C>>,
+    settings: RoundSettings,
+) -> Result<Round> {
     let stop = Arc::new(AtomicBool::new(false));
     let count = callers.len() as u64;
     let start = Instant::now();
     // A thread ends the round: a busy runtime fires its timers late.
     let flag = stop.clone();
     thread::spawn(move || {
-        thread::sleep(pace.length);
+        thread::sleep(settings.length);
         flag.store(true, Relaxed);
     });
     let spawn = |(index, mut caller): (u64, Caller<C>)| {
-        let mut meter = Meter::new(index, count, pace.stride, start, stop.clone());
+        let mut meter = Meter::new(index, count, settings.stride, start, stop.clone());
         tokio::spawn(async move { caller.run(&mut meter).await.map(|()| (caller, meter)) })
     };
     let tasks: Vec<_> = (0..).zip(callers.drain(..)).map(spawn).collect();

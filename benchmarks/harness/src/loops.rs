@@ -9,10 +9,10 @@ use crate::round::{Round, Rounds};
 
 /// Times an operation that handles `items` at a go, reading the clock only between batches.
 pub fn repeat(items: u64, mut operation: impl FnMut() -> Result<()> + 'static) -> Rounds {
-    Rounds(Box::new(move |pace| {
+    Rounds(Box::new(move |settings| {
         let start = Instant::now();
         let mut done = 0;
-        while done == 0 || start.elapsed() < pace.length {
+        while done == 0 || start.elapsed() < settings.length {
             let batch = 1 + done / 16;
             for _ in 0..batch {
                 operation()?;

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 /// Work that is ready to be timed.
-pub struct Rounds(pub(crate) Box<dyn FnMut(Pace) -> Result<Round>>);
+pub struct Rounds(pub(crate) Box<dyn FnMut(RoundSettings) -> Result<Round>>);
 
 /// How to run one round.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct RoundSettings {
     pub(crate) length: Duration,
     /// One call in this many is timed.
     pub(crate) stride: u64,

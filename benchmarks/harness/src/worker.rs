@@ -12,7 +12,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::catalog;
 use crate::options::{self, Role};
-use crate::round::{Pace, Rounds};
+use crate::round::{RoundSettings, Rounds};
 use crate::workload::{Flavor, Local, Rpc, System, Task};
 
 /// The code under test.
@@ -53,7 +53,7 @@ pub(crate) fn work(systems: &dyn Systems, role: &Role, url: Option<&str>) -> Res
             Some((length, stride)) => (length, stride.parse()?),
             None => (&*line, u64::MAX),
         };
-        let round = run(Pace { length: options::seconds(length)?, stride })?;
+        let round = run(RoundSettings { length: options::seconds(length)?, stride })?;
         println!("{}", serde_json::to_string(&round)?);
     }
     Ok(())
