@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use avro_ipc::client::with_graceful_close;
 use avro_ipc::proto::handshake::ClientHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::{Channel, Error, Limits, Metadata, Transceiver};
@@ -107,13 +108,13 @@ impl Connector {
     }
 
     /// Calls `configure` on each TCP socket before it connects, after `TCP_NODELAY` and keep-alive
-    /// have been set. If it fails, so does the attempt to connect.
+    /// have been set. If it fails, so does the attempt to connect. Several hooks run in turn.
     #[must_use]
     pub fn socket_options(
         mut self,
         configure: impl Fn(&socket2::Socket) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.socket_options = SocketOptions(Some(Arc::new(configure)));
+        self.socket_options.push(configure);
         self
     }
 
@@ -167,17 +168,19 @@ impl Connector {
     /// Like [`balance`](Self::balance), over transports of your own.
     ///
     /// # Errors
-    /// Fails if a limit is not valid.
+    /// Fails if there is none, a limit is not valid, or a setting needs a transport of this library.
     pub fn balance_transceivers(
         &self,
         transceivers: impl IntoIterator<Item = Arc<dyn Transceiver>>,
     ) -> Result<Channel, Error> {
-        check_limits(&self.limits)?;
+        self.check(None)?;
+        let endpoints: Vec<_> = (0..)
+            .zip(transceivers)
+            .map(|(at, it)| Endpoint::new(format!("transceiver {at}"), with_graceful_close(it)))
+            .collect();
+        endpoints.first().ok_or_else(|| invalid("there is no transceiver to balance over"))?;
         let balancer = Balancer::new(None, self.limits);
-        let named = transceivers.into_iter().enumerate();
-        balancer.replace(
-            named.map(|(at, it)| Endpoint::new(format!("transceiver {at}"), it)).collect(),
-        );
+        balancer.replace(endpoints);
         Ok(Channel::new(balancer, self.limits))
     }
 
@@ -246,7 +249,7 @@ impl Connector {
         route: Route,
         budget: &Arc<MemoryBudget>,
     ) -> Result<Transport, Error> {
-        self.check(&address, &route)?;
+        self.check(Some((&address, &route)))?;
         let stack = Stack {
             #[cfg(feature = "tls")]
             tls: match &address.place {
@@ -271,21 +274,36 @@ impl Connector {
         Ok(Transport::Stream(StreamTransceiver::new(dialer, handshake, budget.clone())))
     }
 
-    fn check(&self, address: &Address, route: &Route) -> Result<(), Error> {
+    /// Checks the settings for one of our transports, or with `None` for a transceiver of the user's.
+    fn check(&self, target: Option<(&Address, &Route)>) -> Result<(), Error> {
         check_limits(&self.limits)?;
-        let is_http = address.wire == Wire::Http;
-        let is_tcp =
-            matches!(address.place, Place::Tcp { .. }) && !matches!(route, Route::Custom(_));
+        let is = |test: fn(&Address) -> bool| target.is_some_and(|(address, _)| test(address));
+        let is_tcp = is(|it| matches!(it.place, Place::Tcp { .. }))
+            && !matches!(target, Some((_, Route::Custom(_))));
         let requirements = [
             #[cfg(feature = "tls")]
-            ("TLS", self.tls.is_some(), address.tls, crate::settings::NEEDS_TLS),
+            ("TLS", self.tls.is_some(), is(|it| it.tls), crate::settings::NEEDS_TLS),
             #[cfg(feature = "http")]
-            ("an HTTP header", !self.headers.is_empty(), is_http, "http:// or https://"),
-            ("Limits::busy_poll", !self.limits.busy_poll.is_zero(), !is_http, NEEDS_STREAM),
+            (
+                "an HTTP header",
+                !self.headers.is_empty(),
+                is(|it| it.wire == Wire::Http),
+                "http:// or https://",
+            ),
+            (
+                "Limits::busy_poll",
+                !self.limits.busy_poll.is_zero(),
+                is(|it| it.wire != Wire::Http),
+                NEEDS_STREAM,
+            ),
             ("a resolver", self.resolver.is_some(), is_tcp, NEEDS_TCP),
             ("a socket option", self.socket_options.0.is_some(), is_tcp, NEEDS_TCP),
+            ("handshake metadata", !self.handshake_metadata.is_empty(), target.is_some(), "a URL"),
         ];
-        check_usable(requirements, address)
+        match target {
+            Some((address, _)) => check_usable(requirements, address),
+            None => check_usable(requirements, "a transceiver of your own"),
+        }
     }
 }
 

@@ -15,7 +15,6 @@
 //! | `socket://host:port` | Java's `SocketServer` | |
 
 mod balance;
-mod calls;
 mod connector;
 #[cfg(feature = "http")]
 mod http;

@@ -1,17 +1,20 @@
 //! The way from a client to a server: a transceiver and the layers around it.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use avro_ipc_schema::Protocol;
-use futures_util::TryFutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, timeout_at};
 use tower::Service;
 
 use super::in_memory::InMemory;
 use super::over_service::OverService;
+use super::{closed, with_graceful_close};
 use crate::layer::{Next, RpcLayer, RpcService};
 use crate::proto::time::{earliest, instant_after, timed_out};
 use crate::span::{self, Side};
@@ -32,24 +35,46 @@ struct Settings {
     layers: Option<Next>,
     limits: Limits,
     metadata: Metadata,
+    /// Shared with the copies that have other settings.
+    is_closed: Arc<AtomicBool>,
 }
 
 impl Channel {
     /// A channel that sends its calls by `transceiver`, within `limits`.
     pub fn new(transceiver: Arc<dyn Transceiver>, limits: Limits) -> Self {
-        Self(Arc::new(Settings { transceiver, layers: None, limits, metadata: Metadata::new() }))
+        Self(Arc::new(Settings {
+            transceiver,
+            layers: None,
+            limits,
+            metadata: Metadata::new(),
+            is_closed: Arc::default(),
+        }))
     }
 
     /// A channel that hands its calls to a tower service, such as a mock or a balancer of your own.
-    pub fn from_service(service: impl RpcService) -> Self {
-        Self::new(Arc::new(OverService::new(service.into_next())), Limits::default())
+    ///
+    /// A tower service has no handshake and no `close`, so a ping succeeds without reaching it, and a
+    /// call that times out is dropped. A channel is returned as it is, and a [`Responder`] is served
+    /// [in memory](Self::in_memory), so neither loses a guarantee.
+    pub fn from_service(service: impl RpcService + 'static) -> Self {
+        let known = &service as &dyn Any;
+        if let Some(channel) = known.downcast_ref::<Self>() {
+            return channel.clone();
+        }
+        if let Some(responder) = known.downcast_ref::<Responder>() {
+            return Self::in_memory(responder.clone());
+        }
+        Self::new(
+            with_graceful_close(Arc::new(OverService::new(service.into_next()))),
+            Limits::default(),
+        )
     }
 
     /// A channel straight to `server`, for tests. Calls are encoded, handshaken and resolved as
     /// they are over HTTP, so a one-way call returns once its handler has.
     pub fn in_memory(server: impl Into<Responder>) -> Self {
         let limits = Limits::default();
-        Self::new(Arc::new(InMemory::new(server.into(), limits)), limits)
+        Self::new(with_graceful_close(Arc::new(InMemory::new(server.into(), limits))), limits)
     }
 
     /// Wraps the channel in a tower layer. The last one added sees a call first.
@@ -101,7 +126,13 @@ impl Channel {
     /// or if the server takes nothing for `Limits::stall_timeout`. In the last case the connection
     /// stays open, and calling this again waits on.
     pub async fn close(&self) -> Result<(), Error> {
+        self.0.is_closed.store(true, Relaxed);
         self.0.transceiver.clone().close().await.map_err(Error::private)
+    }
+
+    #[inline]
+    fn check_open(&self) -> Result<(), Error> {
+        if self.0.is_closed.load(Relaxed) { Err(closed()) } else { Ok(()) }
     }
 
     fn change(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -115,6 +146,7 @@ impl Channel {
 
     /// A ping is no call, so it goes past the layers.
     pub(crate) async fn ping(&self, protocol: &Protocol) -> Result<Reply, Error> {
+        self.check_open()?;
         let ping =
             Request::ping(protocol, instant_after(Instant::now(), self.0.limits.call_timeout));
         self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
@@ -122,8 +154,9 @@ impl Channel {
 
     /// Fixes the call's deadline, once and for all, and sends it through the layers.
     pub(crate) fn send(&self, mut request: Request, timeout: Option<Duration>) -> ReplyFuture {
-        if let Err(error) = request.resolve() {
-            return Box::pin(std::future::ready(Err(error)));
+        if let Err(error) = self.check_open().and_then(|()| request.resolve()) {
+            // A caller in a loop would starve the runtime if its calls failed without ever suspending.
+            return Box::pin(tokio::task::coop::consume_budget().map(|()| Err(error)));
         }
         let context = request.context_mut();
         let after = |timeout| instant_after(Instant::now(), timeout);

@@ -1,11 +1,9 @@
 //! The transceiver that joins a client to a server in the same process.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::time::Instant;
 
-use super::{CloseFuture, closed};
 use crate::codec::Encoder;
 use crate::proto::handshake::ClientHandshake;
 use crate::proto::memory::MemoryBudget;
@@ -17,7 +15,6 @@ pub(crate) struct InMemory {
     client: ClientHandshake,
     server: StatelessConnection,
     limits: Limits,
-    is_closed: AtomicBool,
 }
 
 impl InMemory {
@@ -27,14 +24,10 @@ impl InMemory {
             server: Acceptor::new(responder, Limits { max_in_flight: usize::MAX, ..limits })
                 .accept_stateless(),
             limits,
-            is_closed: AtomicBool::new(false),
         }
     }
 
     async fn call(&self, request: &Request) -> Result<Reply, Error> {
-        if self.is_closed.load(Relaxed) {
-            return Err(closed());
-        }
         let mut attempt = self.client.attempt(request.protocol());
         loop {
             let (mut call, mut answer) = (Encoder::with_capacity(256), Encoder::with_capacity(256));
@@ -56,10 +49,5 @@ impl Transceiver for InMemory {
             let reply = request.context().until_deadline(self.call(&request)).await;
             reply.unwrap_or_else(|| Err(timed_out("a reply")))
         })
-    }
-
-    fn close(self: Arc<Self>) -> CloseFuture {
-        self.is_closed.store(true, Relaxed);
-        Box::pin(std::future::ready(Ok(())))
     }
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod channel;
+mod closing;
 mod in_memory;
 mod over_service;
 mod requestor;
@@ -9,5 +10,6 @@ mod transceiver;
 
 pub use self::call::{Call, CallError};
 pub use self::channel::Channel;
+pub use self::closing::{CallsInProgress, with_graceful_close};
 pub use self::requestor::Requestor;
 pub use self::transceiver::{CloseFuture, Transceiver, closed};

@@ -23,7 +23,8 @@ pub trait Transceiver: Send + Sync + 'static {
     /// Takes no more calls from now on. The future ends once the server has taken all that was
     /// sent, or says why that is not known. It may be dropped, or asked for again.
     ///
-    /// The default suits a transceiver whose one-way calls return only once they are taken.
+    /// The default returns at once, which suits a transceiver whose one-way calls return only once they
+    /// are taken. [`with_graceful_close`](super::with_graceful_close) adds a wait for the calls in flight.
     fn close(self: Arc<Self>) -> CloseFuture {
         Box::pin(std::future::ready(Ok(())))
     }

@@ -1,8 +1,8 @@
 //! A client that needs no generated code.
 
-use super::misfit::suggest;
 use super::{Record, Value};
 use crate::quote::quote;
+use crate::quote::suggest;
 use crate::schema::{Message, Protocol};
 use crate::{Call, Channel, Error, ErrorKind, Reply, Requestor};
 

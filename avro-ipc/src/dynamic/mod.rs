@@ -20,7 +20,6 @@
 mod client;
 mod server;
 
-use avro_ipc_codec::quote as misfit;
 pub use avro_ipc_codec::value::{Fixed, Record, Sampler, Symbol, Value};
 pub use client::{DynamicClient, find_message};
 pub use server::{DynamicServer, HandlerError, Invocation};

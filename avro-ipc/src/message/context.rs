@@ -36,12 +36,23 @@ impl Context {
     /// Adds an entry to the metadata of the reply. It is sent even if the call fails.
     pub fn set_reply_metadata(&self, key: impl Into<String>, value: impl AsRef<[u8]>) {
         let (key, value) = (key.into(), value.as_ref());
-        lock(&self.call.get_or_init(Arc::default).reply_metadata).insert(key, value);
+        let mut metadata = lock(&self.call.get_or_init(Arc::default).reply_metadata);
+        metadata.pending.insert(key.clone(), value);
+        metadata.all.insert(key, value);
     }
 
     /// What has been set for the metadata of the reply.
     pub fn reply_metadata(&self) -> Metadata {
-        self.call.get().map(|call| lock(&call.reply_metadata).clone()).unwrap_or_default()
+        self.call.get().map(|call| lock(&call.reply_metadata).all.clone()).unwrap_or_default()
+    }
+
+    /// The metadata for a reply that is being made. From now on a layer may remove its entries.
+    #[inline]
+    pub(crate) fn metadata_for_reply(&self) -> Metadata {
+        let Some(call) = self.call.get() else { return Metadata::new() };
+        let mut metadata = lock(&call.reply_metadata);
+        metadata.pending = Metadata::new();
+        metadata.all.clone()
     }
 
     /// When the caller stops waiting. Only avro-ipc clients say, and not for a one-way call.
@@ -95,7 +106,14 @@ impl Context {
 /// What a server keeps of a call, whatever layers do with its request.
 #[derive(Debug, Default)]
 pub(crate) struct CallState {
-    pub(crate) reply_metadata: Mutex<Metadata>,
+    pub(crate) reply_metadata: Mutex<ReplyMetadata>,
     /// Whether the parameters wait for memory to be decoded into.
     pub(crate) is_blocked: AtomicBool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ReplyMetadata {
+    pub(crate) all: Metadata,
+    /// The entries that no reply has been given yet, which are added when the answer is sent.
+    pub(crate) pending: Metadata,
 }

@@ -2,8 +2,10 @@
 //!
 //! A call carries its values encoded, so a layer that uses none of this pays nothing for it.
 
-use super::{Part, Payload};
-use crate::codec::{Avro, DataError, Encoder};
+use std::ops::Range;
+
+use super::{Pairing, Part, Payload};
+use crate::codec::{Avro, DataError, Decoder, Encoder};
 use crate::dynamic::{Record, Value};
 use crate::quote::quote;
 use crate::schema::Schema;
@@ -25,11 +27,20 @@ impl Request {
     /// # Errors
     /// Fails as [`parameters`](Self::parameters) does, or if the message has no such parameter of that type.
     pub async fn parameter<T: Avro>(&mut self, name: &str) -> Result<T, Error> {
-        let parameters = self.parameters().await?;
-        let value = parameters.get(name).ok_or_else(|| self.no_parameter(name))?;
-        value
-            .to_typed()
-            .map_err(|error| self.data_error("cannot convert a parameter", error.in_field(name)))
+        let mut scratch = self.scratch();
+        let payload = {
+            let parameters = scratch.parameters().await?;
+            let value = parameters.get(name).ok_or_else(|| self.no_parameter(name))?;
+            Payload::encode(&self.0.pairing, |out| value.write(out, &T::schema())).map_err(
+                |error| self.data_error("cannot convert a parameter", error.in_field(name)),
+            )?
+        };
+        // Only the typed value outlives this call, so only it stays charged.
+        let parts = scratch.parts_mut();
+        (parts.payload, parts.charge) = (payload, self.0.charge.clone());
+        let typed = scratch.read(|input, _| T::decode(input)).await?;
+        self.parts_mut().charge = scratch.0.charge.clone();
+        Ok(typed)
     }
 
     /// Replaces the parameters by a record or a map, which is [fitted](Value::fit) to the message.
@@ -44,20 +55,37 @@ impl Request {
         Ok(())
     }
 
-    /// Replaces the parameter called `name`, and keeps the others.
+    /// Replaces the parameter called `name`, and keeps the bytes of the others.
     ///
     /// # Errors
     /// Fails as [`parameter`](Self::parameter) does, and then changes nothing.
     pub async fn set_parameter<T: Avro>(&mut self, name: &str, value: &T) -> Result<(), Error> {
-        let (old, new) = (self.parameters().await?, Value::from_typed(value)?);
-        old.get(name).ok_or_else(|| self.no_parameter(name))?;
         let record = self.message().request().root().as_record();
-        let fields = record.into_iter().flat_map(|record| record.fields()).map(|field| {
-            let value = if field.name() == name { &new } else { &old[field.name()] };
-            (field.name().to_owned(), value.clone())
+        let fields = || record.into_iter().flat_map(|record| record.fields());
+        let place = fields()
+            .position(|field| field.name() == name)
+            .ok_or_else(|| self.no_parameter(name))?;
+        let schemas: Vec<_> =
+            fields().take(place + 1).map(|field| field.ty().to_schema()).collect();
+
+        let mut scratch = self.scratch();
+        if self.0.payload.plan(&self.0.pairing, self.0.index, Part::Request).is_some() {
+            let resolved = scratch.parameters().await?;
+            scratch.set_parameters(&resolved)?;
+            scratch.parts_mut().charge = None;
+        }
+        let old = scratch.read(|input, _| range_of_last(input, &schemas)).await?;
+        let (bytes, new) = (scratch.0.payload.bytes(), to_value(&self.0.pairing, value)?);
+        let payload = Payload::encode(&self.0.pairing, |out| {
+            out.raw_shared(&bytes.slice(..old.start));
+            new.write(out, &schemas[place])?;
+            out.raw_shared(&bytes.slice(old.end..));
+            Ok(())
         });
-        let parameters = Value::Map(fields.collect());
-        self.set_parameters(&parameters)
+        self.parts_mut().payload = payload.map_err(|error| {
+            self.data_error("cannot write the parameters", error.in_field(name))
+        })?;
+        Ok(())
     }
 
     /// Answers with `response`, which is [fitted](Value::fit) to the message's.
@@ -74,7 +102,8 @@ impl Request {
     /// # Errors
     /// Fails if it does not fit.
     pub fn respond_typed<T: Avro>(self, response: &T) -> Result<Reply, Error> {
-        self.respond(&Value::from_typed(response)?)
+        let response = to_value(&self.0.pairing, response)?;
+        self.respond(&response)
     }
 
     /// Answers with a declared error: its record, or a map of one entry whose key is its name.
@@ -92,13 +121,37 @@ impl Request {
     /// # Errors
     /// Fails if the message declares no such error.
     pub fn raise_typed<E: Avro>(self, error: &E) -> Result<Reply, Error> {
-        self.raise(&Value::from_typed(error)?)
+        let error = to_value(&self.0.pairing, error)?;
+        self.raise(&error)
+    }
+
+    /// A copy to decode from, whose memory is given back when it is dropped.
+    fn scratch(&self) -> Self {
+        let mut scratch = self.clone();
+        scratch.parts_mut().charge = None;
+        scratch
     }
 
     fn no_parameter(&self, name: &str) -> Error {
         let text = format!("{:?} has no parameter {}", self.message().name(), quote(name));
         Error::new(ErrorKind::Invalid, text)
     }
+}
+
+/// Like `Value::from_typed`, but within this side's limits rather than the default ones.
+fn to_value<T: Avro>(pairing: &Pairing, typed: &T) -> Result<Value, DataError> {
+    let payload = Payload::encode(pairing, |out| typed.encode(out))?;
+    Value::read(&mut pairing.decoder(&payload.bytes()), &T::schema(), None)
+}
+
+/// Reads a value of each schema in turn, and says where the last one lies.
+fn range_of_last(input: &mut Decoder<'_>, schemas: &[Schema]) -> Result<Range<usize>, DataError> {
+    let mut start = 0;
+    for schema in schemas {
+        start = input.position();
+        Value::read(input, schema, None)?;
+    }
+    Ok(start..input.position())
 }
 
 fn write_declared(error: &Value, errors: &Schema, out: &mut Encoder) -> Result<(), DataError> {
@@ -129,7 +182,10 @@ impl Reply {
     /// # Errors
     /// The same, and if the response is not a `T`.
     pub fn response_typed<T: Avro>(&self) -> Result<T, CallError<Record>> {
-        Ok(self.response()?.to_typed().map_err(Error::from)?)
+        let (response, pairing) = (self.response()?, &self.0.pairing);
+        let typed = Payload::encode(pairing, |out| response.write(out, &T::schema()))
+            .and_then(|payload| T::decode(&mut pairing.decoder(&payload.bytes())));
+        Ok(typed.map_err(Error::from)?)
     }
 
     /// Makes this a success with `response`, whatever it was. The metadata stays.
@@ -148,6 +204,6 @@ impl Reply {
     /// # Errors
     /// Fails, and changes nothing, if it does not fit.
     pub fn set_response_typed<T: Avro>(&mut self, response: &T) -> Result<(), Error> {
-        self.set_response(&Value::from_typed(response)?)
+        self.set_response(&to_value(&self.0.pairing, response)?)
     }
 }

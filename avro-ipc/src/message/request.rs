@@ -179,7 +179,7 @@ impl Request {
     ) -> Result<Reply, Error> {
         let payload = Payload::encode(&self.0.pairing, write)
             .map_err(|error| self.data_error("cannot write the reply", error))?;
-        let metadata = self.0.context.reply_metadata();
+        let metadata = self.0.context.metadata_for_reply();
         Ok(Reply::new(self.0.pairing.clone(), self.0.index, metadata, outcome, payload))
     }
 

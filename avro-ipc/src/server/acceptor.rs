@@ -25,7 +25,7 @@ pub(super) struct Shared {
 }
 
 impl Acceptor {
-    /// Serves `responder` within `limits`.
+    /// Serves `responder` within `limits`. It runs one call at a time even if `max_in_flight` is zero.
     pub fn new(responder: Responder, limits: Limits) -> Self {
         let (protocol, metadata) = (responder.protocol(), responder.handshake_metadata.clone());
         let handshake = Arc::new(ServerHandshake::new(protocol, metadata, limits));

@@ -9,9 +9,9 @@ use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
 
-use crate::message::{CallState, Payload, message_at};
+use crate::message::{CallState, message_at};
 use crate::proto::server::{Answer, Body, Envelope, Job};
-use crate::{Error, ErrorKind, Reply, ReplyFuture, Responder, lock};
+use crate::{CallError, Error, ErrorKind, Metadata, Outcome, Reply, ReplyFuture, Responder, lock};
 
 impl Responder {
     /// Hands a call to the layers and handlers, with no admission. Most transports leave that to a
@@ -43,14 +43,27 @@ impl Running {
         self.call.is_blocked.load(Relaxed)
     }
 
-    /// Makes the reply of another server, which a layer has passed on, fit to be ours.
+    /// Makes a reply fit to be sent. A layer may have taken it from another server or another call.
     #[inline]
-    fn adopt(&self, mut reply: Reply) -> Result<Reply, Error> {
-        if let Payload::Received(_) = reply.0.payload {
-            reply.resolve()?;
-            reply.0.metadata.fill_from(&lock(&self.call.reply_metadata));
+    fn finish(&self, mut reply: Reply) -> Result<Body, Error> {
+        if reply.0.index != self.index || reply.0.pairing.own.md5() != self.protocol.md5() {
+            let text =
+                format!("a layer gave the reply to another message, {:?}", reply.message().name());
+            return Err(Error::new(ErrorKind::Other, text));
         }
-        Ok(reply)
+        reply.resolve()?;
+        reply.0.metadata.fill_from(&lock(&self.call.reply_metadata).pending);
+        // A one-way call has no reply, so its failure is kept for the client's `close`.
+        if reply.outcome() == Outcome::SystemError
+            && self.envelope.is_silent()
+            && let Err(CallError::Failed(error)) = reply.response()
+        {
+            return Ok(Body::Failed(
+                Metadata::new(),
+                error.remote_text().unwrap_or_default().to_owned(),
+            ));
+        }
+        Ok(Body::Reply(reply))
     }
 }
 
@@ -64,11 +77,11 @@ impl Future for Running {
             Ok(Poll::Ready(result)) => result,
             Err(panic) => Err(panicked(&*panic)),
         };
-        let body = match result.and_then(|reply| self.adopt(reply)) {
-            Ok(reply) => Body::Reply(reply),
+        let body = match result.and_then(|reply| self.finish(reply)) {
+            Ok(body) => body,
             Err(error) => {
                 let text = error.text_for_peer(message_at(&self.protocol, self.index));
-                Body::Failed(lock(&self.call.reply_metadata).clone(), text)
+                Body::Failed(lock(&self.call.reply_metadata).all.clone(), text)
             }
         };
         Poll::Ready(std::mem::take(&mut self.envelope).seal(body))

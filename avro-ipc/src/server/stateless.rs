@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Dispatcher;
 use super::dispatcher::Recipient;
+use crate::limits::too_large;
 use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::server::{Accepted, Answer, Body, Session, Work};
 use crate::{Metadata, Peer};
@@ -59,12 +60,18 @@ impl StatelessConnection {
     /// If this future is dropped, a handler that has started is told, and runs on.
     pub async fn answer(&self, peer: Peer, message: Bytes) -> (Answer, Charge) {
         let handshake = self.dispatcher.acceptor().0.handshake.clone();
+        let limits = self.dispatcher.acceptor().limits();
         let peer = peer.renewed(self.gone.clone());
         let mut session = Session::new(handshake, peer, self.account().clone());
         if !self.has_handshakes {
             session = session.without_handshake();
         }
         let answer = match session.accept(message, Instant::now()) {
+            Accepted::Call(job) if job.request().size() > limits.max_message_size => {
+                let (size, limit) = (job.request().size(), limits.max_message_size);
+                let error = too_large("the request", size, limit, "Limits::max_message_size");
+                job.envelope.seal(Body::failed(&error))
+            }
             Accepted::Call(job) => {
                 let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());
                 self.dispatcher.enqueue([(Recipient::Caller(sender), Work::Call(job))]);

@@ -122,7 +122,11 @@ impl Balancer {
             let attempts = tried.iter().filter(|tried| !tried.error.is_unreachable()).count() + 1;
             let again = match error.is_unreachable() {
                 true => endpoint.is_some(),
-                false => attempts < MAX_ATTEMPTS && self.budget.allows(&request, &error),
+                false => {
+                    let has_untried = || tried.len() + 1 < lock(&self.members).endpoints.len();
+                    let may_move_on = !error.may_have_been_sent() && has_untried();
+                    attempts < MAX_ATTEMPTS && (may_move_on || self.budget.allows(&request, &error))
+                }
             };
             tried.push(Tried { endpoint, error });
             if !again {

@@ -7,7 +7,6 @@ use std::str::FromStr;
 use avro_ipc::Error;
 use avro_ipc::proto::framing::Format;
 
-use http::Uri;
 use http::uri::Authority;
 
 use crate::settings::invalid;
@@ -65,7 +64,7 @@ impl FromStr for Address {
 
     fn from_str(url: &str) -> Result<Self, Error> {
         // The URL is not repeated here, since it holds a password.
-        if url.split(['/', '?']).nth(2).is_some_and(|authority| authority.contains('@')) {
+        if url.split('/').nth(2).is_some_and(|authority| authority.contains('@')) {
             return Err(invalid(
                 "a URL cannot hold credentials; send them as a header or metadata",
             ));
@@ -78,8 +77,9 @@ impl FromStr for Address {
 /// is before an `@` may be a password, even if it has a `/` in it.
 fn shown(url: &str) -> String {
     let after_scheme = url.find("://").map_or(0, |at| at + "://".len());
-    let end = url[after_scheme..].find(['/', '?', '#']).map_or(url.len(), |at| after_scheme + at);
-    if url.contains('@') || url[..after_scheme].contains(['?', '#']) {
+    let ends_authority = |c: char| !c.is_alphanumeric() && !".-_:[]%".contains(c);
+    let end = url[after_scheme..].find(ends_authority).map_or(url.len(), |at| after_scheme + at);
+    if url.contains('@') || url[..after_scheme].trim_end_matches('/').contains(['/', '?', '#']) {
         String::new()
     } else {
         format!(" {:?}", &url[..end])
@@ -101,11 +101,9 @@ fn parse(url: &str) -> Result<Address, String> {
             (path, query) => (Place::Unix(path.into()), query),
         },
         _ => {
-            let uri: Uri =
-                url.parse().map_err(|cause| format!("{cause} (an IPv6 address needs brackets)"))?;
-            let authority = uri.authority().ok_or("it has no host")?;
+            let (authority, suffix) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
             let default_port = (wire == Wire::Http).then_some(if tls { 443 } else { 80 });
-            (host_and_port(authority, default_port)?, &rest[authority.as_str().len()..])
+            (host_and_port(authority, default_port)?, suffix)
         }
     };
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
@@ -120,13 +118,22 @@ fn parse(url: &str) -> Result<Address, String> {
     Ok(Address { scheme, wire, tls, deflate, place, suffix: suffix.to_owned() })
 }
 
-fn host_and_port(authority: &Authority, default_port: Option<u16>) -> Result<Place, String> {
-    let port = match authority.port_u16() {
-        Some(port) => port,
-        None if authority.as_str() == authority.host() => default_port.ok_or("it has no port")?,
-        None => return Err("what follows the colon is not a port".to_owned()),
+fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String> {
+    let authority: Authority = text.parse().map_err(|cause| match text {
+        "" => "it has no host".to_owned(),
+        _ if text.matches(':').count() > 1 && !text.contains('[') => {
+            "an IPv6 address needs brackets".to_owned()
+        }
+        _ => format!("its host and port are not valid: {cause}"),
+    })?;
+    let host = authority.host();
+    let port = match text[host.len()..].strip_prefix(':') {
+        None if host == text => default_port.ok_or("it has no port")?,
+        port => {
+            port.and_then(|port| port.parse().ok()).ok_or("what follows the host is not a port")?
+        }
     };
-    match authority.host().trim_matches(['[', ']']) {
+    match host.strip_prefix('[').and_then(|ipv6| ipv6.strip_suffix(']')).unwrap_or(host) {
         "" => Err("it has no host".to_owned()),
         host => Ok(Place::Tcp { host: host.to_owned(), port }),
     }

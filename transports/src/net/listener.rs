@@ -8,9 +8,10 @@ use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use tokio::net::TcpListener;
 
-use super::tcp::SocketOptions;
+use super::tcp::{SocketOptions, socket_for};
 use crate::net::address::{Address, Place};
 use crate::net::socket::Socket;
+use crate::settings::invalid;
 
 /// Room for a burst of clients. The kernel lowers it to its own limit.
 const BACKLOG: u32 = 4096;
@@ -53,7 +54,11 @@ pub(crate) fn adopt(
     listener: TcpListener,
     options: &SocketOptions,
 ) -> Result<(Address, Incoming), Error> {
-    let local = listener.local_addr().map_err(|cause| cannot_listen(&address, cause))?;
+    if matches!(address.place, Place::Unix(_)) {
+        return Err(invalid(format!("{address} cannot be served from a TCP listener")));
+    }
+    let local = options.apply((&listener).into()).and_then(|()| listener.local_addr());
+    let local = local.map_err(|cause| cannot_listen(&address, cause))?;
     let place = Place::Tcp { host: local.ip().to_string(), port: local.port() };
     Ok((Address { place, ..address }, accept_tcp(listener, options.clone())))
 }
@@ -85,9 +90,10 @@ fn bind_all(
     options: &SocketOptions,
 ) -> io::Result<(u16, Vec<TcpListener>)> {
     let listen = |local: SocketAddr| {
-        let socket = options.socket_for(local)?;
+        let socket = socket_for(local)?;
         // A restarted server can bind at once. On Windows the option means something else.
         socket.set_reuseaddr(cfg!(unix))?;
+        options.apply((&socket).into())?;
         socket.bind(local)?;
         socket.listen(BACKLOG)
     };
@@ -112,7 +118,10 @@ fn accept_tcp(listener: TcpListener, options: SocketOptions) -> Incoming {
     stream::poll_fn(move |cx| {
         listener.poll_accept(cx).map(|accepted| {
             Some(accepted.and_then(|(stream, peer)| {
-                options.apply((&stream).into())?;
+                // A hook has set up the listener, from which this inherits, and ours must not undo that.
+                if options.0.is_none() {
+                    options.apply((&stream).into())?;
+                }
                 Ok((Box::new(stream) as Socket, Some(peer)))
             }))
         })

@@ -24,6 +24,16 @@ type Hook = dyn Fn(&socket2::Socket) -> io::Result<()> + Send + Sync;
 pub(crate) struct SocketOptions(pub(crate) Option<Arc<Hook>>);
 
 impl SocketOptions {
+    pub(crate) fn push(
+        &mut self,
+        hook: impl Fn(&socket2::Socket) -> io::Result<()> + Send + Sync + 'static,
+    ) {
+        self.0 = Some(match self.0.take() {
+            Some(earlier) => Arc::new(move |socket| earlier(socket).and_then(|()| hook(socket))),
+            None => Arc::new(hook),
+        });
+    }
+
     pub(super) fn apply(&self, socket: SockRef<'_>) -> io::Result<()> {
         socket.set_tcp_nodelay(true)?;
         let probes = TcpKeepalive::new().with_time(KEEP_ALIVE).with_interval(KEEP_ALIVE_INTERVAL);
@@ -31,15 +41,13 @@ impl SocketOptions {
         self.0.as_ref().map_or(Ok(()), |hook| hook(&socket))
     }
 
-    /// A socket for `address` that is neither bound nor connected.
-    pub(super) fn socket_for(&self, address: SocketAddr) -> io::Result<TcpSocket> {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        self.apply(SockRef::from(&socket)).map(|()| socket)
-    }
-
     /// Connects to whichever address answers first, by Happy Eyeballs (RFC 8305).
     pub(super) async fn connect(&self, addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
-        let attempt = async |address| self.socket_for(address)?.connect(address).await;
+        let attempt = async |address| {
+            let socket = socket_for(address)?;
+            self.apply(SockRef::from(&socket))?;
+            socket.connect(address).await
+        };
         let (mut waiting, mut attempts) =
             (alternate_families(addresses).into_iter(), FuturesUnordered::new());
         let mut failure = io::Error::new(io::ErrorKind::NotFound, "the name has no address");
@@ -59,6 +67,11 @@ impl fmt::Debug for SocketOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SocketOptions").finish_non_exhaustive()
     }
+}
+
+/// A socket for `address` that is neither bound nor connected.
+pub(super) fn socket_for(address: SocketAddr) -> io::Result<TcpSocket> {
+    if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }
 }
 
 /// Keeps the resolver's order within IPv6 and within IPv4, and takes the two in turn.

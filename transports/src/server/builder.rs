@@ -42,14 +42,14 @@ impl ServerBuilder {
         self
     }
 
-    /// Calls `configure` on each listening TCP socket before it is bound, and on each accepted one,
-    /// after `TCP_NODELAY` and keep-alive have been set.
+    /// Calls `configure` on each listening TCP socket before it is bound, after `TCP_NODELAY` and
+    /// keep-alive have been set. Accepted sockets inherit its options. Several hooks run in turn.
     #[must_use]
     pub fn socket_options(
         mut self,
         configure: impl Fn(&socket2::Socket) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.socket_options = SocketOptions(Some(Arc::new(configure)));
+        self.socket_options.push(configure);
         self
     }
 

@@ -2,15 +2,20 @@
 
 mod batching;
 mod captures;
+mod changed_calls;
 mod conformance;
+mod direct;
 mod handshake;
 mod http;
 mod inspection;
 mod listeners;
 mod middleware;
 mod own_transport;
+mod services;
 mod settings;
+mod socket_hooks;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;
+mod urls;
 mod wrong_peer;

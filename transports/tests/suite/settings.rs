@@ -62,7 +62,7 @@ async fn socket_options_are_set_after_ours_on_every_socket() {
         .socket_options(move |socket| count(socket).and(socket.bind(&source.into())));
     let lab = LabClient::new(connector.connect(&rig.url).await.unwrap());
     assert!(lab.whoami().await.unwrap().address.unwrap().starts_with("127.0.0.7:"));
-    assert_eq!(sockets.load(SeqCst), 3);
+    assert_eq!(sockets.load(SeqCst), 2);
 
     let failing = Connector::new().socket_options(|_| Err(io::ErrorKind::Unsupported.into()));
     let error = failing.connect(&rig.url).await.unwrap_err();

@@ -38,7 +38,7 @@ pub struct Policy {
 impl From<&Limits> for Policy {
     fn from(limits: &Limits) -> Self {
         Self {
-            max_running: limits.max_in_flight,
+            max_running: limits.max_in_flight.max(1),
             max_running_bytes: limits.max_message_size,
             max_abandoned: limits.max_connections,
         }

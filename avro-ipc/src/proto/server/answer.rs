@@ -25,7 +25,7 @@ impl Envelope {
     }
 
     #[inline]
-    pub(super) fn is_silent(&self) -> bool {
+    pub(crate) fn is_silent(&self) -> bool {
         self.silent
     }
 

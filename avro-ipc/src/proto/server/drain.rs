@@ -91,7 +91,8 @@ impl Drain {
 
     /// Moves on as far as it can, and says when to look again.
     pub(super) fn advance(&mut self, now: Instant, status: &Status) -> Instant {
-        let is_quiet = now >= status.quiet_at.min(self.give_up_at);
+        // A client that was told will close by itself. Until it does, its calls may be held up on the path.
+        let is_quiet = now >= self.give_up_at || (!status.is_told && now >= status.quiet_at);
         let is_done = status.is_settled && status.is_caught_up;
         let next = match self.stage {
             Stage::Running if status.is_told && is_done && is_quiet => Stage::HalfClosed,

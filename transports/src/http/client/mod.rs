@@ -6,6 +6,7 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use avro_ipc::client::CallsInProgress;
 use avro_ipc::client::{CloseFuture, closed};
 use avro_ipc::codec::Encoder;
 use avro_ipc::proto::framing::Framing;
@@ -27,7 +28,6 @@ use super::body::{BodyReader, Progress, Unread};
 use super::chunks::Chunks;
 use super::{AVRO_BINARY, UNRUN};
 use crate::balance::is_server_away;
-use crate::calls::CallsInProgress;
 use crate::net::dialer::{Dialer, kind_of};
 use crate::net::stack::Stack;
 use crate::settings::invalid;

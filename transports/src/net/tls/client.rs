@@ -142,10 +142,25 @@ fn explain(error: io::Error) -> io::Error {
         Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
             invalid_data("the peer does not speak TLS, or expects compression around it")
         }
-        Some(_) => io::Error::other(format!("the TLS handshake failed: {error}")),
+        Some(cause) => io::Error::other(HandshakeFailed(cause.clone())),
         None if error.kind() == io::ErrorKind::UnexpectedEof => {
             io::Error::other("the peer hung up during the TLS handshake; it may not speak TLS")
         }
         None => error,
+    }
+}
+
+#[derive(Debug)]
+struct HandshakeFailed(rustls::Error);
+
+impl std::fmt::Display for HandshakeFailed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the TLS handshake failed")
+    }
+}
+
+impl std::error::Error for HandshakeFailed {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.0)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
+use avro_ipc::client::CallsInProgress;
 use avro_ipc::proto::client::{ClientConnection, Phase, Remote, Ticket};
 use avro_ipc::proto::framing::Format;
 use avro_ipc::proto::memory::Account;
@@ -16,7 +17,6 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::{Sleep, sleep_until};
 
-use crate::calls::CallsInProgress;
 use crate::lock;
 
 pub(super) struct Connection {

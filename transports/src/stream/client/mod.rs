@@ -7,6 +7,7 @@ use std::future::poll_fn;
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use avro_ipc::client::CallsInProgress;
 use avro_ipc::client::{CloseFuture, closed};
 use avro_ipc::codec::Encoder;
 use avro_ipc::proto::client::Remote;
@@ -24,7 +25,6 @@ use tokio::runtime::{self, Handle};
 use self::connection::Connection;
 use self::driver::Driver;
 use super::io::{poll_read, poll_send};
-use crate::calls::CallsInProgress;
 use crate::lock;
 use crate::net::dialer::Dialer;
 use crate::net::socket::{Socket, within};
