@@ -11,8 +11,6 @@ use crate::service;
 
 /// How soon a handler must learn of a hang-up that has reached its host.
 const CANCELLED_WITHIN: Duration = Duration::from_millis(500);
-/// The longest stall that, with a round trip, is within a drain's second of quiet.
-const SHORT_STALL: Duration = Duration::from_millis(500);
 
 /// One call, as it was planned and as it went.
 struct Call<'a> {
@@ -121,16 +119,9 @@ impl Call<'_> {
     /// Whether its network failed, or a shutdown ran out of time or of moving bytes.
     fn may_be_lost(&self) -> bool {
         let Self { scenario, history, .. } = self;
-        let is_proxied = scenario.clients[self.plan.client].path.behind_proxy.is_some();
         let has_failed = match self.record.connection.and_then(|id| history.connections[id].fault) {
             Some(Fault::Cut) => true,
-            Some(Fault::Stall(duration)) if duration >= scenario.server_limits.stall_timeout => {
-                true
-            }
-            // A stopping server waits out only a second of quiet, which a proxy's delay eats into.
-            Some(Fault::Stall(duration)) => {
-                scenario.shutdown_at.is_some() && (is_proxied || duration > SHORT_STALL)
-            }
+            Some(Fault::Stall(duration)) => duration >= scenario.server_limits.stall_timeout,
             None => false,
         };
         has_failed || has_drain_run_out(scenario, history)

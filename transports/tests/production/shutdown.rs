@@ -146,7 +146,8 @@ fn waits_for_a_handler_whose_caller_has_left() {
 fn does_not_wait_for_silent_peers_or_unfinished_handshakes() {
     simulate(every, async |url| {
         let mut piped = Piped::start(url, Limits::default());
-        let _frozen = piped.client(Limits::default()).await;
+        let frozen = piped.channel(Limits::default()).await;
+        frozen.remote_protocol().await.unwrap();
         piped.network.freeze();
         let _idle = piped.client(Limits::default()).await;
         let _unused = piped.channel(Limits::default()).await;
@@ -164,6 +165,19 @@ fn does_not_wait_for_silent_peers_or_unfinished_handshakes() {
         let start = Instant::now();
         piped.stop().await.unwrap();
         assert!(start.elapsed() < 3 * SECOND, "it took {:?}", start.elapsed());
+    });
+}
+
+#[test]
+fn waits_for_a_silent_client_that_may_have_one_ways_on_their_way() {
+    simulate(stateful, async |url| {
+        let mut piped = Piped::start(url, Limits::default());
+        let _frozen = piped.client(Limits::default()).await;
+        piped.network.freeze();
+
+        let start = Instant::now();
+        piped.stop().await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), 27);
     });
 }
 

@@ -11,7 +11,7 @@ use avro_ipc::dynamic::{DynamicClient, DynamicServer, HandlerError, Invocation, 
 use avro_ipc::layer::from_fn;
 use avro_ipc::proto::client::Remote;
 use avro_ipc::schema::Protocol;
-use avro_ipc::{CallError, Channel, Limits, Request, Responder, SystemError, Transceiver};
+use avro_ipc::{CallError, Channel, Limits, Request, Responder, SystemError};
 use tokio::time::Instant;
 use tower::service_fn;
 

@@ -370,6 +370,7 @@ impl ServerConnection {
             self.deframer.is_midway() && (self.session.is_established() || now < quiet_at);
         let status = Status {
             is_told: self.session.takes_notices(),
+            has_one_ways: self.session.has_one_ways(),
             is_caught_up: self.input == Input::CaughtUp,
             is_settled: self.replies.is_settled() && !is_midway,
             quiet_at,

@@ -58,6 +58,8 @@ pub(super) enum Stage {
 pub(super) struct Status {
     /// Whether the client was sent a go-away, and so will close by itself.
     pub(super) is_told: bool,
+    /// Whether the client's protocol has a one-way message.
+    pub(super) has_one_ways: bool,
     /// Whether everything that has reached this host has been read.
     pub(super) is_caught_up: bool,
     /// Whether every answer is written, and no message has half arrived.
@@ -91,8 +93,9 @@ impl Drain {
 
     /// Moves on as far as it can, and says when to look again.
     pub(super) fn advance(&mut self, now: Instant, status: &Status) -> Instant {
-        // A client that was told will close by itself. Until it does, its calls may be held up on the path.
-        let is_quiet = now >= self.give_up_at || (!status.is_told && now >= status.quiet_at);
+        // A silent client may have one-way calls held up on its path. If it was told, it will close after them.
+        let awaits_close = status.is_told && status.has_one_ways;
+        let is_quiet = now >= self.give_up_at || (!awaits_close && now >= status.quiet_at);
         let is_done = status.is_settled && status.is_caught_up;
         let next = match self.stage {
             Stage::Running if status.is_told && is_done && is_quiet => Stage::HalfClosed,

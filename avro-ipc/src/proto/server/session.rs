@@ -116,6 +116,13 @@ impl Session {
         self.takes_notices
     }
 
+    /// Whether the client's protocol has a one-way message.
+    pub(super) fn has_one_ways(&self) -> bool {
+        self.pairing
+            .as_ref()
+            .is_some_and(|pairing| pairing.peer.messages().iter().any(|it| it.is_one_way()))
+    }
+
     /// Whether a handshake has succeeded.
     pub fn is_established(&self) -> bool {
         self.pairing.is_some()
