@@ -24,6 +24,8 @@ use crate::stream::io::{Turn, drive, poll_read, poll_send};
 
 /// Reads in one poll, after which the callers get their turn.
 const READS_PER_POLL: usize = 16;
+/// With fewer callers than this, a second write costs more than it saves.
+const SPLIT_BATCH: usize = 32;
 /// How long replies are still read after a write has failed.
 const LAST_READS: Duration = Duration::from_secs(1);
 
@@ -118,6 +120,7 @@ impl Driver {
                 break;
             }
         }
+        let has_held_back = !self.wakers.is_empty();
         state.core.take_wakers(&mut self.wakers);
         let (phase, awaits_reply) = (state.core.phase(), state.core.awaits_reply());
         let is_delivery_known = phase > Phase::Draining && state.core.delivery().is_some();
@@ -128,7 +131,14 @@ impl Driver {
         }
 
         let is_idle = self.wakers.is_empty() && !has_work;
-        self.wakers.drain(..).for_each(Waker::wake);
+        // If all callers ran before the next write, client and server would take turns at being idle. So half
+        // of them go first, and their calls are written before the rest run.
+        let mut to_wake = self.wakers.len();
+        if to_wake >= SPLIT_BATCH && phase == Phase::Open && !has_held_back {
+            (to_wake, self.has_yielded) = (to_wake / 2, true);
+            cx.waker().wake_by_ref();
+        }
+        self.wakers.drain(..to_wake).for_each(Waker::wake);
         if is_delivery_known {
             self.connection.delivered.notify_waiters();
         }
