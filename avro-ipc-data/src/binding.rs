@@ -11,17 +11,22 @@ use crate::Error;
 pub(crate) struct Encoding<T> {
     pub(crate) schema: Schema,
     write: fn(&T, &mut Encoder, &Schema) -> Result<(), DataError>,
+    decode_typed: fn(&mut Decoder<'_>) -> Result<(), DataError>,
 }
 
 impl<T: Avro> Encoding<T> {
     pub(crate) fn typed() -> Self {
-        Self { schema: T::schema(), write: |value, out, _| value.encode(out) }
+        Self {
+            schema: T::schema(),
+            write: |value, out, _| value.encode(out),
+            decode_typed: |input| T::decode(input).map(drop),
+        }
     }
 }
 
 impl Encoding<Value> {
     pub(crate) fn dynamic(schema: &Schema) -> Self {
-        Self { schema: schema.clone(), write: Value::write }
+        Self { schema: schema.clone(), write: Value::write, decode_typed: |_| Ok(()) }
     }
 }
 
@@ -39,8 +44,28 @@ impl<T> Encoding<T> {
         let written = (self.write)(value, out, &self.schema);
         let tally = out.take_tally();
         written?;
-        tally.check(out.len() - start, limits).map_err(|error| Error::from(error).unreadable(part))
+        let readable = match tally.is_partial() {
+            true => self.read_back(&bytes_from(out, start), limits),
+            false => tally.check(out.len() - start, limits),
+        };
+        readable.map_err(|error| Error::from(error).unreadable(part))
     }
+
+    fn read_back(&self, written: &[u8], limits: DecodeLimits) -> Result<(), DataError> {
+        let input = || Decoder::from_slice(written, limits);
+        (self.decode_typed)(&mut input())?;
+        Value::read(&mut input(), &self.schema, None).map(drop)
+    }
+}
+
+/// A copy of what `out` holds from the offset `start` on.
+pub(crate) fn bytes_from(out: &Encoder, mut start: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(out.len() - start);
+    for chunk in out.chunks() {
+        bytes.extend_from_slice(chunk.get(start..).unwrap_or_default());
+        start = start.saturating_sub(chunk.len());
+    }
+    bytes
 }
 
 /// How to read a `T`.

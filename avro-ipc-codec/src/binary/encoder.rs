@@ -129,6 +129,7 @@ impl Encoder {
         for (offset, bytes) in &other.shared {
             self.share(self.buffer.len() + offset, bytes);
         }
+        self.tally.is_partial = true;
         self.raw(&other.buffer);
     }
 
@@ -138,6 +139,7 @@ impl Encoder {
     /// If the value nests too deep.
     #[inline]
     pub fn enter(&mut self) -> Result<(), DataError> {
+        self.tally.is_partial = true;
         self.depth.enter()
     }
 
@@ -148,7 +150,7 @@ impl Encoder {
     #[inline]
     pub fn enter_record(&mut self, fields: usize) -> Result<(), DataError> {
         self.tally.fields = self.tally.fields.wrapping_add(fields);
-        self.enter()
+        self.depth.enter()
     }
 
     /// Returns the count of the fields, items and entries written since the last call, and starts a new one.
@@ -164,6 +166,15 @@ impl Encoder {
         self.tally.typed_memory = self.tally.typed_memory.saturating_add(bytes);
     }
 
+    /// Keeps the tally of what `write` writes, but not its bytes. It must share none.
+    pub(crate) fn count_only(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<(), DataError>,
+    ) -> Result<(), DataError> {
+        let len = self.buffer.len();
+        write(self).map(|()| self.buffer.truncate(len))
+    }
+
     /// Ends what [`enter`](Self::enter) started.
     #[inline]
     pub fn leave(&mut self) {
@@ -176,6 +187,17 @@ impl Encoder {
     /// If the value nests too deep, or `write` fails.
     #[inline]
     pub fn array<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        write: impl FnMut(T, &mut Self) -> Result<(), DataError>,
+    ) -> Result<(), DataError> {
+        self.tally.is_partial = true;
+        self.counted_array(items, write)
+    }
+
+    /// Like [`array`](Self::array), for a caller that has counted what a typed reader will allocate.
+    #[inline]
+    pub(crate) fn counted_array<T>(
         &mut self,
         items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
         mut write: impl FnMut(T, &mut Self) -> Result<(), DataError>,
@@ -202,6 +224,17 @@ impl Encoder {
     pub fn map<K: AsRef<str>, V>(
         &mut self,
         entries: impl IntoIterator<Item = (K, V), IntoIter: ExactSizeIterator>,
+        write: impl FnMut(V, &mut Self) -> Result<(), DataError>,
+    ) -> Result<(), DataError> {
+        self.tally.is_partial = true;
+        self.counted_map(entries, write)
+    }
+
+    /// Like [`map`](Self::map), for a caller that has counted what a typed reader will allocate.
+    #[inline]
+    pub(crate) fn counted_map<K: AsRef<str>, V>(
+        &mut self,
+        entries: impl IntoIterator<Item = (K, V), IntoIter: ExactSizeIterator>,
         mut write: impl FnMut(V, &mut Self) -> Result<(), DataError>,
     ) -> Result<(), DataError> {
         let entries = entries.into_iter();
@@ -221,7 +254,7 @@ impl Encoder {
         if stack::is_short_for::<()>() {
             return stack::grow::<(), _>(|| self.block(items, write));
         }
-        self.enter()?;
+        self.depth.enter()?;
         if items.len() > 0 {
             self.count(items.len());
             for item in items {

@@ -12,9 +12,16 @@ pub struct Tally {
     pub(super) entries: usize,
     /// The bytes in the arrays, maps and boxes of the Rust type that was written.
     pub(super) typed_memory: usize,
+    pub(super) is_partial: bool,
 }
 
 impl Tally {
+    /// Whether hand-written code wrote a record, array or map. Only decoding shows what its reader will charge.
+    #[inline]
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
     /// Charges a reader's budget for `len` bytes of input. A dynamic reader holds each value in a `V`.
     #[inline]
     pub(crate) fn charge<V>(&self, len: usize, limits: DecodeLimits) -> Result<(), DataError> {

@@ -153,7 +153,7 @@ impl<const N: usize> Codec for LargeFixed<N> {
     }
 
     fn encode(bytes: &Self::Value, out: &mut Encoder) -> Result {
-        Avro::encode(bytes, out)
+        <[u8; N] as Avro>::encode(bytes, out)
     }
 
     fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Value> {

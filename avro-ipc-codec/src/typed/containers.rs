@@ -133,7 +133,7 @@ impl<C: Codec> Codec for ArrayOf<C> {
     #[inline]
     fn encode(items: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
         out.count_expansion::<C::Value>(items.len());
-        out.array(items, C::encode)
+        out.counted_array(items, C::encode)
     }
 
     #[inline]
@@ -188,7 +188,7 @@ macro_rules! map {
             fn encode(map: &Self::Value, out: &mut Encoder) -> Result<(), DataError> {
                 let room = map.len() + spare_entries(map.len(), $least);
                 out.count_expansion::<(String, C::Value)>(room);
-                out.map(map, C::encode)
+                out.counted_map(map, C::encode)
             }
 
             #[inline]

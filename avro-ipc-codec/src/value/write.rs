@@ -6,7 +6,7 @@ use super::fit::{Dialect, Fitter, check_names, encoded_default};
 use super::misfit::unexpected;
 use super::read::read_value;
 use super::{Record, Value};
-use crate::binary::{DataError, Encoder, read_whole};
+use crate::binary::{DataError, DecodeLimits, Decoder, Encoder};
 use crate::schema::{self, Kind, Logical, Schema, Type};
 use crate::typed::Avro;
 
@@ -70,10 +70,10 @@ fn write_exact(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, D
             write_by_name(value, out, ty, definition)
         }
         (Value::Array(items), Kind::Array(ty)) => {
-            out.array(items, |item, out| write(item, out, ty))
+            out.counted_array(items, |item, out| write(item, out, ty))
         }
         (Value::Map(entries), Kind::Map(ty)) => {
-            out.map(entries, |entry, out| write(entry, out, ty))
+            out.counted_map(entries, |entry, out| write(entry, out, ty))
         }
         _ => return write_scalar(value, out, ty),
     };
@@ -113,18 +113,44 @@ fn write_by_name(
     Ok(())
 }
 
-/// A default that can hold other values is written value by value, so that the encoder counts them.
+/// A default keeps its bytes, even where a logical type would refuse them as a new value.
 fn write_default(field: schema::Field<'_>, out: &mut Encoder) -> Result<(), DataError> {
     let (encoded, ty) = (encoded_default(field)?, field.ty());
-    match ty.kind() {
-        Kind::Record(_) | Kind::Array(_) | Kind::Map(_) | Kind::Union(_) => {
-            write(&read_whole(&encoded, |input| read_value(input, ty))?, out, ty)
+    // The writer's own limits apply afterwards, to the whole value.
+    let most = u32::MAX as usize;
+    let limits =
+        DecodeLimits { max_empty_items: most, max_expansion: most, ..DecodeLimits::default() };
+    let value = read_value(&mut Decoder::from_slice(&encoded, limits), ty)?;
+    out.count_only(|out| write_outline(&value, out, ty))?;
+    out.raw(&encoded);
+    Ok(())
+}
+
+/// Writes the records, arrays and maps of a value that was read as `ty`, with one byte for any scalar that takes some.
+fn write_outline(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<(), DataError> {
+    match (value, ty.kind()) {
+        (_, Kind::Union(union)) => {
+            out.count(0);
+            exact_branch(value, union)
+                .map_or(Ok(()), |(_, branch)| write_outline(value, out, branch))?;
         }
-        _ => {
-            out.raw(&encoded);
-            Ok(())
+        (Value::Record(record), Kind::Record(definition)) => {
+            out.enter_record(definition.fields().len())?;
+            for (field, value) in definition.fields().zip(record.values()) {
+                write_outline(value, out, field.ty())?;
+            }
+            out.leave();
         }
+        (Value::Array(items), Kind::Array(ty)) => {
+            out.counted_array(items, |item, out| write_outline(item, out, ty))?
+        }
+        (Value::Map(entries), Kind::Map(ty)) => {
+            out.counted_map(entries, |entry, out| write_outline(entry, out, ty))?
+        }
+        (_, Kind::Null | Kind::Fixed(0)) => {}
+        _ => out.count(0),
     }
+    Ok(())
 }
 
 fn write_scalar(value: &Value, out: &mut Encoder, ty: Type<'_>) -> Result<bool, DataError> {

@@ -11,7 +11,7 @@ use avro_ipc_codec::value::Value;
 use super::compression::Compressor;
 use super::lock::Lock;
 use super::{Limits, Marker, WriteOptions};
-use crate::binding::Encoding;
+use crate::binding::{Encoding, bytes_from};
 use crate::{Error, ErrorKind};
 
 /// Records of zero width never fill a block, and readers limit how many one may hold.
@@ -119,7 +119,7 @@ impl<W: Write, T> Writer<W, T> {
     /// records it could pass the limit on a block's size. Fails if it passes that limit alone.
     #[cold]
     fn isolate(&mut self, start: usize) -> Result<(), Error> {
-        let record = self.block.bytes_from(start);
+        let record = bytes_from(&self.block.records, start);
         let Block { compressor, compressed, .. } = &mut self.block;
         let check = |len: usize| {
             self.limits.check_block(len as u64).map_err(|error| error.unreadable("the record"))
@@ -208,15 +208,6 @@ impl Block {
         self.frame.raw(&self.marker);
         self.clear();
         Ok(self.frame.chunks().try_for_each(|chunk| output.write_all(chunk))?)
-    }
-
-    fn bytes_from(&self, start: usize) -> Vec<u8> {
-        let (mut bytes, mut to_skip) = (Vec::with_capacity(self.records.len() - start), start);
-        for chunk in self.records.chunks() {
-            bytes.extend_from_slice(chunk.get(to_skip..).unwrap_or_default());
-            to_skip = to_skip.saturating_sub(chunk.len());
-        }
-        bytes
     }
 
     fn clear(&mut self) {

@@ -2,6 +2,7 @@
 
 mod container;
 mod corpus;
+mod counting;
 mod damage;
 mod limits;
 mod locking;
