@@ -20,6 +20,7 @@ pub mod private;
 pub mod proto;
 pub mod server;
 mod span;
+pub mod telemetry;
 
 pub use avro_ipc_codec::logical;
 use avro_ipc_codec::quote;
@@ -32,8 +33,9 @@ pub use crate::codec::{Avro, DataError, Map};
 pub use crate::limits::Limits;
 pub use crate::message::{
     Context, Error, ErrorKind, Extensions, Metadata, Outcome, Peer, Reply, ReplyFuture, Request,
-    SystemError,
+    Status, SystemError,
 };
+pub use crate::proto::server::Health;
 pub use crate::server::Responder;
 
 /// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.

@@ -20,25 +20,33 @@ impl Side {
     }
 }
 
-/// Runs `call` inside the call's span. Without a subscriber that costs one comparison.
+/// The call's span. Without a subscriber this costs one comparison.
+#[inline]
+pub(crate) fn of(side: Side, request: &Request) -> Option<Span> {
+    tracing::span_enabled!(target: "avro_ipc", Level::INFO).then(|| open(side, request))
+}
+
+/// Runs `call` inside the call's span.
 #[inline]
 pub(crate) fn around(
     side: Side,
     request: Request,
     call: impl FnOnce(Request) -> ReplyFuture,
 ) -> ReplyFuture {
-    if !tracing::span_enabled!(target: "avro_ipc", Level::INFO) {
-        return call(request);
-    }
-    let span = open(side, &request);
+    let Some(span) = of(side, &request) else { return call(request) };
     let reply = span.in_scope(|| call(request));
     Box::pin(async move {
         let result = reply.instrument(span.clone()).await;
-        if let Some(failure) = error_type(&result) {
-            span.record("otel.status_code", "ERROR").record("error.type", failure);
-        }
+        record(&span, result.as_ref());
         result
     })
+}
+
+/// Notes in the span how its call ended.
+pub(crate) fn record(span: &Span, result: Result<&Reply, &Error>) {
+    if let Some(failure) = error_type(result) {
+        span.record("otel.status_code", "ERROR").record("error.type", failure);
+    }
 }
 
 fn open(side: Side, request: &Request) -> Span {
@@ -60,8 +68,8 @@ fn open(side: Side, request: &Request) -> Span {
 }
 
 /// One word for how a call failed, from a small fixed set.
-pub(crate) fn error_type(result: &Result<Reply, Error>) -> Option<&'static str> {
-    Some(match result.as_ref().map(Reply::outcome).map_err(Error::kind) {
+pub(crate) fn error_type(result: Result<&Reply, &Error>) -> Option<&'static str> {
+    Some(match result.map(Reply::outcome).map_err(Error::kind) {
         Ok(Outcome::Success) => return None,
         Ok(Outcome::DeclaredError) | Err(ErrorKind::Undeclared) => "declared_error",
         Ok(Outcome::SystemError) | Err(ErrorKind::Remote) => "system_error",

@@ -4,7 +4,7 @@ use super::{Record, Value};
 use crate::quote::quote;
 use crate::quote::suggest;
 use crate::schema::{Message, Protocol};
-use crate::{Call, Channel, Error, ErrorKind, Reply, Requestor};
+use crate::{Call, Channel, Error, ErrorKind, Reply, Requestor, Status};
 
 /// Calls any message by name, with [`Value`]s. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -75,7 +75,7 @@ fn locate<'p>(protocol: &'p Protocol, name: &str) -> Result<(usize, &'p Message)
     let index = protocol.message_index(name).ok_or_else(|| {
         let hint = suggest(name, protocol.messages().iter().map(Message::name));
         let text = format!("{} has no message {}; {hint}", protocol.full_name(), quote(name));
-        Error::new(ErrorKind::Invalid, text)
+        Error::new(ErrorKind::Invalid, text).with_status(Status::Unimplemented)
     })?;
     Ok((index, &protocol.messages()[index]))
 }

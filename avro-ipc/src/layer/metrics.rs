@@ -64,7 +64,7 @@ impl<S: RpcService> Layer<S> for Metrics {
             let reply = inner.run(request);
             Box::pin(async move {
                 let result = reply.await;
-                call.outcome = error_type(&result).unwrap_or("success");
+                call.outcome = error_type(result.as_ref()).unwrap_or("success");
                 if let Ok(reply) = &result {
                     histogram!(names.response_size, call.labels.clone())
                         .record(reply.size() as f64);

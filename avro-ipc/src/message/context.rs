@@ -36,23 +36,23 @@ impl Context {
     /// Adds an entry to the metadata of the reply. It is sent even if the call fails.
     pub fn set_reply_metadata(&self, key: impl Into<String>, value: impl AsRef<[u8]>) {
         let (key, value) = (key.into(), value.as_ref());
-        let mut metadata = lock(&self.call.get_or_init(Arc::default).reply_metadata);
-        metadata.pending.insert(key.clone(), value);
-        metadata.all.insert(key, value);
+        let mut state = lock(&self.call.get_or_init(Arc::default).shared);
+        state.pending_metadata.insert(key.clone(), value);
+        state.reply_metadata.insert(key, value);
     }
 
     /// What has been set for the metadata of the reply.
     pub fn reply_metadata(&self) -> Metadata {
-        self.call.get().map(|call| lock(&call.reply_metadata).all.clone()).unwrap_or_default()
+        self.call.get().map(|call| lock(&call.shared).reply_metadata.clone()).unwrap_or_default()
     }
 
     /// The metadata for a reply that is being made. From now on a layer may remove its entries.
     #[inline]
     pub(crate) fn metadata_for_reply(&self) -> Metadata {
         let Some(call) = self.call.get() else { return Metadata::new() };
-        let mut metadata = lock(&call.reply_metadata);
-        metadata.pending = Metadata::new();
-        metadata.all.clone()
+        let mut state = lock(&call.shared);
+        state.pending_metadata = Metadata::new();
+        state.reply_metadata.clone()
     }
 
     /// When the caller stops waiting. Only avro-ipc clients say, and not for a one-way call.
@@ -106,14 +106,16 @@ impl Context {
 /// What a server keeps of a call, whatever layers do with its request.
 #[derive(Debug, Default)]
 pub(crate) struct CallState {
-    pub(crate) reply_metadata: Mutex<ReplyMetadata>,
+    pub(crate) shared: Mutex<Shared>,
     /// Whether the parameters wait for memory to be decoded into.
     pub(crate) is_blocked: AtomicBool,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct ReplyMetadata {
-    pub(crate) all: Metadata,
+pub(crate) struct Shared {
+    pub(crate) reply_metadata: Metadata,
     /// The entries that no reply has been given yet, which are added when the answer is sent.
-    pub(crate) pending: Metadata,
+    pub(crate) pending_metadata: Metadata,
+    /// How often layers have passed the call to its handler.
+    pub(crate) starts: u8,
 }

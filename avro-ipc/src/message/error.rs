@@ -3,12 +3,17 @@
 use std::error::Error as StdError;
 use std::fmt::{self, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
-use avro_ipc_schema::Message;
 use tower::BoxError;
+use tower::load_shed::error::Overloaded;
+use tower::timeout::error::Elapsed;
 
+use super::status::{Status, Verdict, whole_millis};
 use crate::codec::{DataError, DataErrorKind};
 use crate::dynamic::Value;
+
+const PRIVATE_TEXT: &str = "internal server error";
 
 /// The class of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,17 +39,43 @@ pub enum ErrorKind {
     Other,
 }
 
+impl ErrorKind {
+    /// The status of such an error, unless it has been given another.
+    fn status(self) -> Status {
+        match self {
+            Self::Remote | Self::Undeclared => Status::Unknown,
+            Self::Timeout => Status::DeadlineExceeded,
+            Self::Connection => Status::Unavailable,
+            Self::Incompatible => Status::FailedPrecondition,
+            Self::TooLarge => Status::OutOfRange,
+            Self::Invalid => Status::InvalidArgument,
+            Self::Malformed | Self::Other => Status::Internal,
+        }
+    }
+}
+
 /// Why a call failed, other than with an error that its message declares.
 ///
 /// `Display` gives the whole cause, with a peer's control characters escaped.
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
+    status: Status,
+    retry_after: Option<u32>,
     sent: bool,
     unreachable: bool,
-    /// Whether a server may send the text to its client.
-    for_peer: bool,
+    /// Whether it was the server that said it has not run the call.
+    refused: bool,
+    disclosure: Disclosure,
     detail: Arc<Detail>,
+}
+
+/// How much of an error a server may tell its client.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Disclosure {
+    Nothing,
+    Status,
+    StatusAndText,
 }
 
 enum Detail {
@@ -72,11 +103,26 @@ impl Error {
 
     #[cold]
     fn with_detail(kind: ErrorKind, detail: Detail) -> Self {
-        Self { kind, sent: true, unreachable: false, for_peer: false, detail: Arc::new(detail) }
+        Self {
+            kind,
+            status: kind.status(),
+            retry_after: None,
+            sent: true,
+            unreachable: false,
+            refused: false,
+            disclosure: Disclosure::Nothing,
+            detail: Arc::new(detail),
+        }
     }
 
-    pub(crate) fn remote(text: &str) -> Self {
-        Self::with_detail(ErrorKind::Remote, Detail::Remote(text.to_owned()))
+    /// A server's system error.
+    pub(crate) fn remote(text: &str, verdict: Verdict) -> Self {
+        let Verdict { status, is_refusal, retry_after } = verdict;
+        // Whether the server or the client is first to see a deadline pass is a race.
+        let is_late = is_refusal && status == Status::DeadlineExceeded;
+        let kind = if is_late { ErrorKind::Timeout } else { ErrorKind::Remote };
+        let error = Self::with_detail(kind, Detail::Remote(text.to_owned()));
+        Self { status, retry_after, sent: !is_refusal, refused: is_refusal, ..error }
     }
 
     pub(crate) fn not_declared(name: &str, fields: Value) -> Self {
@@ -86,7 +132,8 @@ impl Error {
 
     /// The error for an HTTP reply other than 200.
     pub fn from_http_status(status: u16, text: String) -> Self {
-        Self::with_detail(ErrorKind::Connection, Detail::HttpStatus { status, text })
+        let error = Self::with_detail(ErrorKind::Connection, Detail::HttpStatus { status, text });
+        Self { status: Status::from_http(status), ..error }
     }
 
     pub(crate) fn from_data(context: impl Into<String>, error: DataError) -> Self {
@@ -103,32 +150,46 @@ impl Error {
     pub(crate) fn from_boxed(error: BoxError) -> Self {
         match error.downcast::<Self>() {
             Ok(error) => *error,
+            Err(other) if other.is::<Overloaded>() => Self::caused_by(ErrorKind::Other, "", other)
+                .with_status(Status::ResourceExhausted)
+                .for_peer()
+                .unsent(),
+            Err(other) if other.is::<Elapsed>() => Self::caused_by(ErrorKind::Other, "", other)
+                .with_status(Status::DeadlineExceeded)
+                .for_peer(),
             Err(other) => Self::caused_by(ErrorKind::Other, "", other),
         }
     }
 
     pub(crate) fn for_peer(self) -> Self {
-        Self { for_peer: true, ..self }
+        Self { disclosure: Disclosure::StatusAndText, ..self }
     }
 
-    /// Keeps the text of a client's own failure from travelling on to a caller of this process.
+    /// Keeps a client's own failure from travelling on to a caller of this process.
     pub(crate) fn private(self) -> Self {
-        Self { for_peer: false, ..self }
+        Self { disclosure: Disclosure::Nothing, ..self }
     }
 
-    /// Logs the failure of a call of `message`, and returns the text that its client may see.
-    /// The text has no escapes: whoever shows it escapes it then.
+    /// Whether a server may tell its client no more than that something went wrong.
+    pub(crate) fn is_private(&self) -> bool {
+        self.disclosure == Disclosure::Nothing
+    }
+
+    /// What a server may tell its client. The text has no escapes: whoever shows it escapes it then.
     #[cold]
-    pub(crate) fn text_for_peer(&self, message: &Message) -> String {
-        let method = message.name();
-        if !self.for_peer {
-            tracing::error!(target: "avro_ipc", { rpc.method = method, error = %self }, "a call failed");
-            return "internal server error".to_owned();
-        }
-        tracing::warn!(target: "avro_ipc", { rpc.method = method, error = %self }, "refused a call");
-        match &*self.detail {
-            Detail::Text(text) => text.clone(),
-            _ => self.to_string(),
+    pub(crate) fn disclose(&self) -> (Verdict, String) {
+        let verdict =
+            Verdict { status: self.status, is_refusal: false, retry_after: self.retry_after };
+        match (self.disclosure, &*self.detail) {
+            (Disclosure::Nothing, _) => (Verdict::of(Status::Internal), PRIVATE_TEXT.to_owned()),
+            (Disclosure::Status, _) => (verdict, PRIVATE_TEXT.to_owned()),
+            (Disclosure::StatusAndText, detail) => {
+                let text = match detail {
+                    Detail::Text(text) => text.clone(),
+                    _ => self.to_string(),
+                };
+                (Verdict { is_refusal: !self.sent, ..verdict }, text)
+            }
         }
     }
 
@@ -136,6 +197,31 @@ impl Error {
     #[must_use]
     pub fn unsent(self) -> Self {
         Self { sent: false, ..self }
+    }
+
+    /// Records that the server answered that it has not run the call.
+    #[must_use]
+    pub fn refused(self) -> Self {
+        Self { sent: false, refused: true, ..self }
+    }
+
+    /// Gives the error a status. A server tells it to its client, even if it keeps the text to itself.
+    #[must_use]
+    pub fn with_status(self, status: Status) -> Self {
+        Self { status, ..self.disclosing_status() }
+    }
+
+    /// Asks the caller to wait for `pause` before it calls this server again.
+    #[must_use]
+    pub fn with_retry_after(self, pause: Duration) -> Self {
+        Self { retry_after: Some(whole_millis(pause)), ..self.disclosing_status() }
+    }
+
+    fn disclosing_status(self) -> Self {
+        match self.disclosure {
+            Disclosure::Nothing => Self { disclosure: Disclosure::Status, ..self },
+            _ => self,
+        }
     }
 
     /// Records that no connection could be made, so that trying the same server again is futile.
@@ -152,6 +238,21 @@ impl Error {
     /// The class of the error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The failure's status. For a system error it is the one that the server gave.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// How long the server has asked its caller to wait before calling again.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after.map(|millis| Duration::from_millis(millis.into()))
+    }
+
+    /// Whether the call reached a server, which answered that it has not run it.
+    pub fn is_refusal(&self) -> bool {
+        self.refused
     }
 
     /// Whether the server may have run the call. If not, calling again is always safe.

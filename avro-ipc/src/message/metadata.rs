@@ -80,18 +80,18 @@ impl Metadata {
         }
     }
 
-    /// Writes the map, and an `extra` entry that would cost an allocation to insert.
+    /// Writes the map, and `extra` entries that would cost allocations to insert.
     #[inline]
-    pub(crate) fn write(&self, out: &mut Encoder, extra: Option<(&str, &[u8])>) {
-        let count = self.len() + usize::from(extra.is_some());
+    pub(crate) fn write(&self, out: &mut Encoder, extra: &[Option<(&[u8], &[u8])>]) {
+        let count = self.len() + extra.iter().flatten().count();
         if count > 0 {
             out.count(count);
         }
         if !self.is_empty() {
             self.write_entries(out);
         }
-        if let Some((key, value)) = extra {
-            out.string(key);
+        for (key, value) in extra.iter().flatten() {
+            out.bytes(key);
             out.bytes(value);
         }
         out.long(0);
@@ -104,17 +104,17 @@ impl Metadata {
         }
     }
 
-    /// Reads a map, and hands back the value of `reserved` apart from it.
+    /// Reads a map, without the entries that `take_reserved` says it has taken.
     #[inline]
     pub(crate) fn read<'a>(
         input: &mut Decoder<'a>,
-        reserved: &str,
-    ) -> Result<(Self, Option<&'a [u8]>), DataError> {
-        let (mut metadata, mut found, mut entries) = (Self::new(), None, 0);
+        mut take_reserved: impl FnMut(&[u8], &'a [u8]) -> bool,
+    ) -> Result<Self, DataError> {
+        let (mut metadata, mut entries) = (Self::new(), 0);
         loop {
             let count = input.block_len()?;
             if count == 0 {
-                return Ok((metadata, found));
+                return Ok(metadata);
             }
             entries = count.saturating_add(entries);
             if entries > MAX_ENTRIES {
@@ -123,9 +123,7 @@ impl Metadata {
             }
             for _ in 0..count {
                 let (key, value) = (input.byte_slice()?, input.byte_slice()?);
-                if key == reserved.as_bytes() {
-                    found = Some(value);
-                } else {
+                if !take_reserved(key, value) {
                     let key = str::from_utf8(key)
                         .map_err(|_| DataError::malformed("a metadata key is not UTF-8"))?;
                     metadata.insert(key, value);

@@ -11,6 +11,7 @@ mod payload;
 mod peer;
 mod reply;
 mod request;
+mod status;
 mod system_error;
 
 pub(crate) use self::context::CallState;
@@ -25,4 +26,6 @@ pub use self::peer::Peer;
 pub use self::reply::{Outcome, Reply, ReplyFuture};
 pub use self::request::Request;
 pub(crate) use self::request::{PING, Parts as RequestParts, message_at};
+pub use self::status::Status;
+pub(crate) use self::status::Verdict;
 pub use self::system_error::SystemError;

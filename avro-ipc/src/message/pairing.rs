@@ -9,7 +9,7 @@ use bytes::Bytes;
 use crate::codec::{DecodeLimits, Decoder, MemoryMeter};
 use crate::proto::handshake::ProtocolCache;
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::{Error, ErrorKind, Limits, lock};
+use crate::{Error, ErrorKind, Limits, Status, lock};
 
 /// The three things that a message puts on the wire.
 #[derive(Clone, Copy)]
@@ -155,7 +155,7 @@ impl Pairing {
     pub(crate) fn missing_on_server(&self, index: usize) -> Error {
         let name = self.own.messages()[index].name();
         let text = format!("the server's protocol has no message {name:?}");
-        Error::new(ErrorKind::Incompatible, text).unsent()
+        Error::new(ErrorKind::Incompatible, text).with_status(Status::Unimplemented).unsent()
     }
 }
 

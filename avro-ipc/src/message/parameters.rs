@@ -10,7 +10,7 @@ use super::{CallState, Part};
 use crate::codec::{DataError, Decoder, MemoryMeter};
 use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::time::Recheck;
-use crate::{Error, Request, lock};
+use crate::{Error, Request, Status, lock};
 
 /// The memory for decoding that admission charges to every call, so that most need ask for none.
 pub(crate) const PREPAID: usize = 1024;
@@ -94,7 +94,7 @@ impl Request {
                 && (self.context().peer().gone().is_cancelled()
                     || self.context().remaining() == Some(Duration::ZERO));
             if is_unwanted || (has_waited_long && account.is_budget_deadlocked()) {
-                return Err(never_fits());
+                return Err(never_fits().with_status(Status::ResourceExhausted).unsent());
             }
             let pause = recheck.next_pause();
             tokio::time::sleep(pause).await;
@@ -109,7 +109,12 @@ impl Request {
 
     #[cold]
     pub(super) fn unreadable(&self, error: DataError) -> Error {
-        self.data_error("cannot read the parameters", error).for_peer().unsent()
+        let error = self.data_error("cannot read the parameters", error).for_peer().unsent();
+        // It is the caller who sent them, so this is no bug of the server's.
+        match error.status() {
+            Status::Internal => error.with_status(Status::InvalidArgument),
+            _ => error,
+        }
     }
 }
 

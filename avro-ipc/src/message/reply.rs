@@ -10,7 +10,7 @@ use crate::codec::{DataError, Decoder};
 use crate::dynamic::Value;
 use crate::message::Payload;
 use crate::message::message_at;
-use crate::message::{Pairing, Part};
+use crate::message::{Pairing, Part, Verdict};
 use crate::{CallError, Error, Metadata};
 
 /// The future of every Avro RPC service.
@@ -41,6 +41,9 @@ pub(crate) struct Parts {
     pub(crate) index: usize,
     pub(crate) metadata: Metadata,
     pub(crate) outcome: Outcome,
+    /// It means something only for a system error.
+    pub(crate) verdict: Verdict,
+    pub(crate) is_server_ready: bool,
     pub(crate) payload: Payload,
 }
 
@@ -53,7 +56,16 @@ impl Reply {
         outcome: Outcome,
         payload: Payload,
     ) -> Self {
-        Self(Box::new(Parts { pairing, index, metadata, outcome, payload }))
+        let (verdict, is_server_ready) = (Verdict::NONE, true);
+        Self(Box::new(Parts {
+            pairing,
+            index,
+            metadata,
+            outcome,
+            verdict,
+            is_server_ready,
+            payload,
+        }))
     }
 
     pub(crate) fn empty(pairing: Arc<Pairing>, index: usize, metadata: Metadata) -> Self {
@@ -68,6 +80,19 @@ impl Reply {
     /// What kind of answer this is.
     pub fn outcome(&self) -> Outcome {
         self.0.outcome
+    }
+
+    /// The system error that this reply holds, with its status.
+    #[inline]
+    pub fn system_error(&self) -> Option<Error> {
+        (self.0.outcome == Outcome::SystemError)
+            .then(|| self.failure().unwrap_or_else(|error| Some(self.unreadable(error))))?
+    }
+
+    /// False if the server has said that it is not ready or is draining. Only avro-ipc servers say.
+    #[inline]
+    pub fn is_server_ready(&self) -> bool {
+        self.0.is_server_ready
     }
 
     /// The reply's metadata.
@@ -132,7 +157,8 @@ impl Reply {
         let input = &mut self.0.pairing.decoder(&bytes);
         let branch = input.long()?;
         if branch == 0 {
-            return Ok(Some(Error::remote(&String::from_utf8_lossy(input.byte_slice()?))));
+            let text = String::from_utf8_lossy(input.byte_slice()?);
+            return Ok(Some(Error::remote(&text, self.0.verdict)));
         }
         let Some(plan) = self.plan(Part::Errors) else { return Ok(None) };
         // A branch that the server's own union lacks is left for the decoder to refuse.

@@ -10,6 +10,7 @@ use crate::codec::{DataError, Encoder};
 use crate::message::Payload;
 use crate::message::{Pairing, Part};
 use crate::proto::memory::Charge;
+use crate::telemetry::Subject;
 use crate::{Context, Error, Limits, Metadata, Outcome, Reply, SystemError};
 
 /// Stands for the index of the nameless message that only asks for a handshake.
@@ -158,17 +159,21 @@ impl Request {
         self.answer(Outcome::DeclaredError, error)
     }
 
-    /// Answers with a system error, which is logged unless its text was chosen for the client.
+    /// Answers with a system error, and logs it.
     ///
     /// # Errors
     /// Never: the `Result` is the one that a handler returns.
     pub fn fail(self, error: SystemError) -> Result<Reply, Error> {
-        let text = Error::from(error).text_for_peer(self.message());
-        self.answer(Outcome::SystemError, |out| {
+        let error = Error::from(error);
+        Subject::of(&self).failed(&error);
+        let (verdict, text) = error.disclose();
+        let mut reply = self.answer(Outcome::SystemError, |out| {
             out.long(0);
             out.string(&text);
             Ok(())
-        })
+        })?;
+        reply.0.verdict = verdict;
+        Ok(reply)
     }
 
     #[inline]

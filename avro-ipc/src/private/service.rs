@@ -6,7 +6,7 @@ use avro_ipc_schema::{Builder, MessageDef, Protocol, Step, TypeId};
 
 use super::{Codec, DeclaredErrors, Result};
 use crate::codec::{Decoder, first_step};
-use crate::{CallError, Error, ErrorKind, Reply, Request, Requestor, SystemError};
+use crate::{CallError, Error, ErrorKind, Reply, Request, Requestor, Status, SystemError};
 
 /// The error type of a handler: it stands for the message's union of `string` and the declared errors.
 #[diagnostic::on_unimplemented(
@@ -85,7 +85,8 @@ pub fn read_reply<C: Codec, E: Throws>(reply: &Reply) -> Result<C::Value, CallEr
 #[cold]
 pub fn no_such_message(request: &Request) -> crate::ReplyFuture {
     let cause = format!("the server has no message {:?}", request.message().name());
-    Box::pin(std::future::ready(Err(Error::new(ErrorKind::Incompatible, cause))))
+    let error = Error::new(ErrorKind::Incompatible, cause).with_status(Status::Unimplemented);
+    Box::pin(std::future::ready(Err(error)))
 }
 
 /// Checks that a typed client can use `requestor`: it names messages by their position in `protocol`.

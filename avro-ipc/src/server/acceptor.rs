@@ -9,7 +9,7 @@ use crate::proto::framing::Format;
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::MemoryBudget;
 use crate::proto::server::{Costs, Policy, ServerConnection};
-use crate::{Limits, Peer, Responder};
+use crate::{Health, Limits, Peer, Responder};
 
 /// A responder with its limits, its memory budget and the protocols that it has seen.
 ///
@@ -27,8 +27,14 @@ pub(super) struct Shared {
 impl Acceptor {
     /// Serves `responder` within `limits`. It runs one call at a time even if `max_in_flight` is zero.
     pub fn new(responder: Responder, limits: Limits) -> Self {
+        Self::with_health(responder, limits, Health::default())
+    }
+
+    /// Like [`new`](Self::new), with a health handle that exists already.
+    pub fn with_health(responder: Responder, limits: Limits, health: Health) -> Self {
         let (protocol, metadata) = (responder.protocol(), responder.handshake_metadata.clone());
-        let handshake = Arc::new(ServerHandshake::new(protocol, metadata, limits));
+        let handshake =
+            Arc::new(ServerHandshake::new(protocol, metadata, limits).with_health(health));
         let costs = Arc::new(Costs::new(protocol.messages().len()));
         Self(Arc::new(Shared { responder, handshake, costs }))
     }
@@ -37,6 +43,11 @@ impl Acceptor {
     #[inline]
     pub fn limits(&self) -> &Limits {
         self.0.handshake.limits()
+    }
+
+    /// Whether the server wants calls.
+    pub fn health(&self) -> &Health {
+        self.0.handshake.health()
     }
 
     /// The server's memory budget.

@@ -69,7 +69,7 @@ impl Responder {
 
     #[inline]
     pub(super) fn respond(&self, request: Request) -> ReplyFuture {
-        span::around(Side::Server, request, |request| self.handlers.run(request))
+        self.handlers.run(request)
     }
 }
 
@@ -84,7 +84,7 @@ impl Service<Request> for Responder {
 
     fn call(&mut self, request: Request) -> ReplyFuture {
         if request.protocol().md5() == self.protocol.md5() {
-            return self.respond(request);
+            return span::around(Side::Server, request, |request| self.respond(request));
         }
         let text = "the request is of another protocol; send it through Channel::in_memory";
         Box::pin(std::future::ready(Err(Error::new(ErrorKind::Incompatible, text).unsent())))

@@ -1,6 +1,7 @@
 //! A handler from its start to its answer.
 
 use std::any::Any;
+use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -8,10 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
+use tracing::Span;
 
-use crate::message::{CallState, message_at};
-use crate::proto::server::{Answer, Body, Envelope, Job};
-use crate::{CallError, Error, ErrorKind, Metadata, Outcome, Reply, ReplyFuture, Responder, lock};
+use crate::message::CallState;
+use crate::proto::server::{Answer, Body, Envelope, Failure, Job};
+use crate::span::{self, Side};
+use crate::telemetry::Subject;
+use crate::{Error, ErrorKind, Outcome, Reply, ReplyFuture, Responder, lock};
 
 impl Responder {
     /// Hands a call to the layers and handlers, with no admission. Most transports leave that to a
@@ -20,9 +24,13 @@ impl Responder {
     pub fn start(&self, Job { request, envelope }: Job) -> Running {
         let (protocol, index) = (request.protocol().clone(), request.0.index);
         let call = request.context().call.get().cloned().unwrap_or_default();
-        let reply = catch_unwind(AssertUnwindSafe(|| self.respond(request)))
-            .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))));
-        Running { reply, envelope, call, protocol, index }
+        let (span, peer) = (span::of(Side::Server, &request), request.context().peer().address());
+        let reply = {
+            let _entered = span.as_ref().map(Span::enter);
+            catch_unwind(AssertUnwindSafe(|| self.respond(request)))
+                .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))))
+        };
+        Running { reply, envelope, call, protocol, index, peer, span }
     }
 }
 
@@ -34,6 +42,8 @@ pub struct Running {
     call: Arc<CallState>,
     protocol: Protocol,
     index: usize,
+    peer: Option<SocketAddr>,
+    span: Option<Span>,
 }
 
 impl Running {
@@ -52,18 +62,28 @@ impl Running {
             return Err(Error::new(ErrorKind::Other, text));
         }
         reply.resolve()?;
-        reply.0.metadata.fill_from(&lock(&self.call.reply_metadata).pending);
-        // A one-way call has no reply, so its failure is kept for the client's `close`.
-        if reply.outcome() == Outcome::SystemError
-            && self.envelope.is_silent()
-            && let Err(CallError::Failed(error)) = reply.response()
-        {
-            return Ok(Body::Failed(
-                Metadata::new(),
-                error.remote_text().unwrap_or_default().to_owned(),
-            ));
+        let state = lock(&self.call.shared);
+        reply.0.metadata.fill_from(&state.pending_metadata);
+        if reply.outcome() == Outcome::SystemError {
+            // A handler that refuses a call cannot speak for an earlier try that a layer made.
+            reply.0.verdict.is_refusal &= state.starts <= 1;
+            // A one-way call has no reply, so its failure is kept for the client's `close`.
+            if let Some(error) = self.envelope.is_silent().then(|| reply.system_error()).flatten() {
+                let text = error.remote_text().unwrap_or_default().to_owned();
+                return Ok(Body::Failed(Failure::new(reply.0.verdict, text)));
+            }
         }
         Ok(Body::Reply(reply))
+    }
+
+    #[cold]
+    fn fail(&self, error: &Error) -> Body {
+        Subject::call(&self.protocol, self.index, self.peer).failed(error);
+        let (mut failure, state) = (Failure::of(error), lock(&self.call.shared));
+        failure.metadata = state.reply_metadata.clone();
+        // A layer can promise that a call had no effect only if it never reached the handler.
+        failure.verdict.is_refusal &= state.starts == 0;
+        Body::Failed(failure)
     }
 }
 
@@ -71,20 +91,18 @@ impl Future for Running {
     type Output = Answer;
 
     #[inline]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer> {
-        let result = match catch_unwind(AssertUnwindSafe(|| self.reply.as_mut().poll(cx))) {
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer> {
+        let this = self.get_mut();
+        let _entered = this.span.as_ref().map(Span::enter);
+        let result = match catch_unwind(AssertUnwindSafe(|| this.reply.as_mut().poll(cx))) {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(result)) => result,
             Err(panic) => Err(panicked(&*panic)),
         };
-        let body = match result.and_then(|reply| self.finish(reply)) {
-            Ok(body) => body,
-            Err(error) => {
-                let text = error.text_for_peer(message_at(&self.protocol, self.index));
-                Body::Failed(lock(&self.call.reply_metadata).all.clone(), text)
-            }
-        };
-        Poll::Ready(std::mem::take(&mut self.envelope).seal(body))
+        this.span.iter().for_each(|span| span::record(span, result.as_ref()));
+        let body = result.and_then(|reply| this.finish(reply));
+        let body = body.unwrap_or_else(|error| this.fail(&error));
+        Poll::Ready(std::mem::take(&mut this.envelope).seal(body))
     }
 }
 

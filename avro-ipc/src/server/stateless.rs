@@ -9,10 +9,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Dispatcher;
 use super::dispatcher::Recipient;
-use crate::limits::too_large;
+use crate::message::Verdict;
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::server::{Accepted, Answer, Body, Session, Work};
-use crate::{Metadata, Peer};
+use crate::proto::server::{Accepted, Answer, Body, Failure, Session, Work};
+use crate::{Peer, Status};
 
 /// A connection on which each message carries its own handshake, and gets one answer.
 ///
@@ -67,23 +67,21 @@ impl StatelessConnection {
             session = session.without_handshake();
         }
         let answer = match session.accept(message, Instant::now()) {
-            Accepted::Call(job) if job.request().size() > limits.max_message_size => {
-                let (size, limit) = (job.request().size(), limits.max_message_size);
-                let error = too_large("the request", size, limit, "Limits::max_message_size");
-                job.envelope.seal(Body::failed(&error))
-            }
-            Accepted::Call(job) => {
-                let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());
-                self.dispatcher.enqueue([(Recipient::Caller(sender), Work::Call(job))]);
-                let mut unanswered = Unanswered(Some(session));
-                let answered = receiver.await;
-                unanswered.0.take();
-                match answered {
-                    Ok(answered) => return answered,
-                    Err(_) => envelope
-                        .seal(Body::Failed(Metadata::new(), "the server stopped".to_owned())),
+            Accepted::Call(job) => match limits.check_size("the request", job.request().size()) {
+                Err(error) => job.refuse(&error),
+                Ok(()) => {
+                    let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());
+                    self.dispatcher.enqueue([(Recipient::Caller(sender), Work::Call(job))]);
+                    let mut unanswered = Unanswered(Some(session));
+                    let answered = receiver.await;
+                    unanswered.0.take();
+                    if let Ok(answered) = answered {
+                        return answered;
+                    }
+                    let verdict = Verdict::of(Status::Unavailable);
+                    envelope.seal(Body::Failed(Failure::new(verdict, "the server stopped".into())))
                 }
-            }
+            },
             Accepted::Ping(answer) | Accepted::Answer(answer) | Accepted::Refused(answer) => answer,
         };
         let charge = self.account().charge_for(Usage::Replies, answer.size());

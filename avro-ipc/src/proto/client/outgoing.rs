@@ -26,14 +26,14 @@ pub(crate) fn write_call(
         let millis = left.as_secs() * 1000 + u64::from(left.subsec_millis());
         (reserved::TIMEOUT, digits.format(millis).as_bytes())
     });
-    request.metadata().write(out, timeout);
+    request.metadata().write(out, &[timeout]);
     out.string(if request.is_ping() { "" } else { message.name() });
     request.0.payload.write(out);
     limits.check_size("the request", out.len() - start).map_err(Error::unsent)
 }
 
 /// Writes a ping, which is a call of the message with the empty name.
-pub(crate) fn write_ping(out: &mut Encoder, entry: Option<(&str, &[u8])>) {
-    Metadata::new().write(out, entry);
+pub(crate) fn write_ping(out: &mut Encoder, entry: Option<(&[u8], &[u8])>) {
+    Metadata::new().write(out, &[entry]);
     out.string("");
 }

@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use super::write_call;
 use crate::codec::{DataError, DecodeLimits, Decoder, Encoder};
-use crate::message::{PING, Pairing, Payload};
+use crate::message::{PING, Pairing, Payload, Verdict};
 use crate::proto::reserved;
-use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request};
+use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request, Status};
 
 /// A server whose protocol is known.
 #[derive(Debug)]
@@ -36,9 +36,13 @@ impl Remote {
             return Some(Ok(()));
         }
         let mut input = Decoder::from_slice(message, DecodeLimits::default());
-        let (_, refusal) = Metadata::read(&mut input, reserved::REFUSED).ok()?;
-        (input.boolean() == Ok(false)).then(|| match refusal.map(String::from_utf8_lossy) {
-            Some(text) => Err(Error::remote(&format!("a one-way call failed: {text}"))),
+        let (_, Notes { one_way_failure, verdict, .. }) = Notes::read(&mut input).ok()?;
+        let failure = one_way_failure.map(String::from_utf8_lossy);
+        (input.boolean() == Ok(false)).then(|| match failure {
+            Some(text) => {
+                let text = format!("a one-way call failed: {text}");
+                Err(Error::remote(&text, Verdict::of(verdict.status)))
+            }
             None => Ok(()),
         })
     }
@@ -87,7 +91,12 @@ impl Remote {
     pub fn read_reply(&self, request: &Request, mut message: Bytes) -> Result<Reply, Error> {
         let index = request.0.index;
         if index == PING {
-            return Ok(Reply::empty(self.pairing.clone(), PING, self.handshake_metadata.clone()));
+            let mut reply =
+                Reply::empty(self.pairing.clone(), PING, self.handshake_metadata.clone());
+            // Most servers answer a ping with nothing at all.
+            let notes = Notes::read(&mut Decoder::new(&message, self.pairing.limits));
+            reply.0.is_server_ready = !notes.is_ok_and(|(_, notes)| notes.is_not_ready);
+            return Ok(reply);
         }
         if self.pairing.peer_message(index).is_none() {
             return Err(self.pairing.missing_on_server(index));
@@ -102,33 +111,71 @@ impl Remote {
             };
         }
         let mut input = Decoder::new(&message, self.pairing.limits);
-        let head = read_head(&mut input, &message)
+        let (metadata, notes, outcome) = read_head(&mut input, &message)
             .map_err(|e| Error::from_data("cannot read the reply", e))?;
-        let (metadata, Some(outcome)) = head else {
+        if notes.is_unrun && outcome == Outcome::SystemError {
             let text = "the server is shutting down and did not run the call";
             return Err(Error::new(ErrorKind::Connection, text).unsent());
-        };
-        if one_way && outcome == Outcome::Success {
-            return Ok(Reply::empty(self.pairing.clone(), index, metadata));
         }
-        let head_size = input.position();
+        let (verdict, is_server_ready, head_size) =
+            (notes.verdict, !notes.is_not_ready, input.position());
         message.advance(head_size);
-        let payload = Payload::Received(message);
-        Ok(Reply::new(self.pairing.clone(), index, metadata, outcome, payload))
+        let is_empty = one_way && outcome == Outcome::Success;
+        let payload = if is_empty { Payload::empty() } else { Payload::Received(message) };
+        let mut reply = Reply::new(self.pairing.clone(), index, metadata, outcome, payload);
+        (reply.0.verdict, reply.0.is_server_ready) = (verdict, is_server_ready);
+        Ok(reply)
     }
 }
 
-/// Reads a reply's metadata and outcome. There is no outcome if the call was not run.
 #[inline]
-fn read_head(
-    input: &mut Decoder<'_>,
+fn read_head<'a>(
+    input: &mut Decoder<'a>,
     message: &[u8],
-) -> Result<(Metadata, Option<Outcome>), DataError> {
-    let (metadata, unrun) = Metadata::read(input, reserved::UNRUN)?;
+) -> Result<(Metadata, Notes<'a>, Outcome), DataError> {
+    let (metadata, notes) = Notes::read(input)?;
     let outcome = match (input.boolean()?, message.get(input.position())) {
         (false, _) => Outcome::Success,
         (true, Some(0)) => Outcome::SystemError,
         (true, _) => Outcome::DeclaredError,
     };
-    Ok((metadata, Some(outcome).filter(|&o| unrun.is_none() || o != Outcome::SystemError)))
+    Ok((metadata, notes, outcome))
+}
+
+/// What an avro-ipc server says under the reserved keys of an answer's metadata.
+struct Notes<'a> {
+    verdict: Verdict,
+    is_unrun: bool,
+    is_not_ready: bool,
+    one_way_failure: Option<&'a [u8]>,
+}
+
+impl<'a> Notes<'a> {
+    /// Reads an answer's metadata, and parts the notes from the rest. A garbled number is left out.
+    #[inline]
+    fn read(input: &mut Decoder<'a>) -> Result<(Metadata, Self), DataError> {
+        let mut notes = Self {
+            verdict: Verdict::NONE,
+            is_unrun: false,
+            is_not_ready: false,
+            one_way_failure: None,
+        };
+        let metadata = Metadata::read(input, |key, value| {
+            let number = || reserved::decimal(value).map(|it| it.try_into().unwrap_or(u32::MAX));
+            match key {
+                reserved::STATUS => {
+                    notes.verdict.status =
+                        number().and_then(Status::from_code).unwrap_or(Status::Unknown);
+                }
+                reserved::RETRY_AFTER => notes.verdict.retry_after = number(),
+                reserved::NOT_STARTED => notes.verdict.is_refusal = true,
+                reserved::UNRUN => notes.is_unrun = true,
+                reserved::NOT_READY => notes.is_not_ready = true,
+                reserved::REFUSED => notes.one_way_failure = Some(value),
+                _ => return false,
+            }
+            true
+        })?;
+        Ok((metadata, notes))
+    }
 }

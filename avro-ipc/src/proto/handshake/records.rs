@@ -7,7 +7,6 @@ use avro_ipc_schema::Protocol;
 use crate::codec::{DataError, DataErrorKind, Decoder, Encoder};
 use crate::message::Pairing;
 use crate::proto::memory::{Account, Usage};
-use crate::proto::reserved;
 use crate::{Error, ErrorKind, Limits, Metadata};
 
 /// A handshake's metadata is kept for as long as its connection.
@@ -125,17 +124,17 @@ fn read_optional<'a, T>(
 
 fn write_metadata(out: &mut Encoder, metadata: &Metadata) {
     let present = (!metadata.is_empty()).then_some(metadata);
-    write_optional(out, present, |out, metadata| metadata.write(out, None));
+    write_optional(out, present, |out, metadata| metadata.write(out, &[]));
 }
 
 fn read_metadata(input: &mut Decoder<'_>) -> Result<Metadata, DataError> {
     let start = input.position();
-    let read = read_optional(input, |input| Metadata::read(input, reserved::TIMEOUT))?;
+    let read = read_optional(input, |input| Metadata::read(input, |_, _| false))?;
     let size = input.position() - start;
     if size > MAX_METADATA_SIZE {
         let cause =
             format!("its metadata of {size} bytes is over the limit of {MAX_METADATA_SIZE}");
         return Err(DataError::new(DataErrorKind::Limit, cause));
     }
-    Ok(read.map(|(metadata, _)| metadata).unwrap_or_default())
+    Ok(read.unwrap_or_default())
 }

@@ -10,12 +10,13 @@ use super::records::{HandshakeRequest, HandshakeResponse, Match, pair_with_text}
 use crate::codec::{Decoder, Encoder};
 use crate::message::Pairing;
 use crate::proto::memory::{Account, MemoryBudget};
-use crate::{Error, ErrorKind, Limits, Metadata, lock};
+use crate::{Error, ErrorKind, Health, Limits, Metadata, lock};
 
 /// A server's protocol, with what it remembers of its clients'.
 pub struct ServerHandshake {
     limits: Limits,
     metadata: Metadata,
+    health: Health,
     pub(crate) with_itself: Arc<Pairing>,
     cache: Arc<Mutex<ProtocolCache>>,
     /// For clients' protocols, which connections share.
@@ -39,11 +40,24 @@ impl ServerHandshake {
         Self {
             limits,
             metadata,
+            health: Health::default(),
             with_itself: Arc::new(Pairing::with_itself(protocol, &limits)),
             cache: Arc::new(Mutex::new(ProtocolCache::new(cache_size))),
             account: MemoryBudget::new(&limits).account(),
             responses: Default::default(),
         }
+    }
+
+    /// Has the server answer to `health`, in place of a handle of its own.
+    #[must_use]
+    pub fn with_health(self, health: Health) -> Self {
+        Self { health, ..self }
+    }
+
+    /// Whether the server wants calls.
+    #[inline]
+    pub fn health(&self) -> &Health {
+        &self.health
     }
 
     /// The server's limits.

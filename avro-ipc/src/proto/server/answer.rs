@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use crate::codec::Encoder;
+use crate::message::Verdict;
 use crate::proto::reserved;
-use crate::{Error, Limits, Metadata, Outcome, Reply};
+use crate::telemetry::Subject;
+use crate::{Error, Limits, Metadata, Outcome, Reply, Status};
 
 /// What is settled about an answer before the handler runs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Envelope {
     handshake: Option<Arc<Encoder>>,
     silent: bool,
+    /// Whether to tell the caller that the server is not ready.
+    pub(super) is_not_ready: bool,
 }
 
 impl Envelope {
     pub(super) fn with_handshake(response: Arc<Encoder>) -> Self {
-        Self { handshake: Some(response), silent: false }
+        Self { handshake: Some(response), ..Self::default() }
     }
 
     /// A one-way call is answered only if it carries a handshake.
@@ -39,22 +43,46 @@ impl Envelope {
 pub(crate) enum Body {
     /// For a ping, or behind the handshake response NONE.
     Nothing,
-    /// For a ping, after a one-way call was refused with this text.
-    RefusalNotice(String),
+    /// For a ping, after a one-way call has failed.
+    RefusalNotice(Box<Failure>),
     Reply(Reply),
-    /// A system error.
-    Failed(Metadata, String),
+    Failed(Box<Failure>),
+}
+
+/// A system error, as its client is to see it.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) metadata: Metadata,
+    pub(crate) verdict: Verdict,
+    text: String,
+    /// Whether the client is to send no more calls on this connection.
+    is_last: bool,
+}
+
+impl Failure {
+    pub(crate) fn new(verdict: Verdict, text: String) -> Box<Self> {
+        Box::new(Self { metadata: Metadata::new(), verdict, text, is_last: false })
+    }
+
+    /// As much of `error` as a client may see.
+    pub(crate) fn of(error: &Error) -> Box<Self> {
+        let (verdict, text) = error.disclose();
+        Self::new(verdict, text)
+    }
 }
 
 impl Body {
-    pub(crate) fn failed(error: &Error) -> Self {
-        Self::Failed(Metadata::new(), error.to_string())
+    /// For a message that the server turns away by itself, and so may say why.
+    pub(crate) fn refused(error: &Error) -> Self {
+        Self::Failed(Failure::of(&error.clone().for_peer().unsent()))
     }
 
     /// Tells an avro-ipc client that it can take the call to another server.
     pub(crate) fn unrun() -> Self {
-        let metadata = Metadata::from_iter([(reserved::UNRUN, b"")]);
-        Self::Failed(metadata, "the server is shutting down".to_owned())
+        let verdict = Verdict::of(Status::Unavailable);
+        let mut failure = Failure::new(verdict, "the server is shutting down".to_owned());
+        failure.is_last = true;
+        Self::Failed(failure)
     }
 }
 
@@ -85,8 +113,9 @@ impl Answer {
             + match &self.body {
                 Body::Nothing => 0,
                 Body::Reply(reply) => reply.size() + reply.metadata().heap_size(),
-                Body::RefusalNotice(text) => text.len(),
-                Body::Failed(metadata, text) => metadata.heap_size() + text.len(),
+                Body::RefusalNotice(failure) | Body::Failed(failure) => {
+                    size_of::<Failure>() + failure.metadata.heap_size() + failure.text.len()
+                }
             }
     }
 
@@ -96,34 +125,62 @@ impl Answer {
         if let Some(handshake) = &self.envelope.handshake {
             out.append(handshake);
         }
+        let not_ready = flag(self.envelope.is_not_ready, reserved::NOT_READY);
         match &self.body {
-            Body::Nothing => {}
-            Body::RefusalNotice(text) => {
-                Metadata::new().write(out, Some((reserved::REFUSED, text.as_bytes())));
+            Body::Nothing if not_ready.is_none() => {}
+            Body::Nothing => {
+                Metadata::new().write(out, &[not_ready]);
+                out.boolean(false);
+            }
+            Body::RefusalNotice(failure) => {
+                let notice = Some((reserved::REFUSED, failure.text.as_bytes()));
+                write_verdict(out, &Metadata::new(), failure.verdict, [not_ready, notice]);
                 out.boolean(false);
             }
             Body::Reply(reply) => {
                 let (start, before) = (out.mark(), out.len());
-                reply.0.metadata.write(out, None);
+                if reply.0.outcome == Outcome::SystemError {
+                    write_verdict(out, &reply.0.metadata, reply.0.verdict, [not_ready, None]);
+                } else {
+                    reply.0.metadata.write(out, &[not_ready]);
+                }
                 out.boolean(reply.0.outcome != Outcome::Success);
                 reply.0.payload.write(out);
                 if let Err(error) = limits.check_size("the reply", out.len() - before) {
                     out.truncate(start);
-                    write_system_error(
-                        out,
-                        &Metadata::new(),
-                        &error.text_for_peer(reply.message()),
-                    );
+                    Subject::call(&reply.0.pairing.own, reply.0.index, None).failed(&error);
+                    write_system_error(out, &Failure::of(&error), not_ready);
                 }
             }
-            Body::Failed(metadata, text) => write_system_error(out, metadata, text),
+            Body::Failed(failure) => write_system_error(out, failure, not_ready),
         }
     }
 }
 
-fn write_system_error(out: &mut Encoder, metadata: &Metadata, text: &str) {
-    metadata.write(out, None);
+/// An entry of metadata that may be left out.
+type Entry<'a> = Option<(&'a [u8], &'a [u8])>;
+
+#[inline]
+fn flag(is_set: bool, key: &[u8]) -> Entry<'_> {
+    is_set.then_some((key, b""))
+}
+
+fn write_system_error(out: &mut Encoder, failure: &Failure, not_ready: Entry<'_>) {
+    let more = [not_ready, flag(failure.is_last, reserved::UNRUN)];
+    write_verdict(out, &failure.metadata, failure.verdict, more);
     out.boolean(true);
     out.long(0);
-    out.string(text);
+    out.string(&failure.text);
+}
+
+/// `Unknown` is left out, so a plain system error has the same bytes as Java's.
+#[cold]
+fn write_verdict(out: &mut Encoder, metadata: &Metadata, verdict: Verdict, more: [Entry<'_>; 2]) {
+    let (mut code, mut millis) = (itoa::Buffer::new(), itoa::Buffer::new());
+    let status = (verdict.status != Status::Unknown)
+        .then(|| (reserved::STATUS, code.format(verdict.status.code()).as_bytes()));
+    let retry_after =
+        verdict.retry_after.map(|pause| (reserved::RETRY_AFTER, millis.format(pause).as_bytes()));
+    let not_started = flag(verdict.is_refusal, reserved::NOT_STARTED);
+    metadata.write(out, &[status, retry_after, not_started, more[0], more[1]]);
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use self::standstill::Standstill;
 use super::drain::{Drain, InTransit, Stage, Status};
 use super::replies::Replies;
-use super::{Accepted, Answer, Backlog, Body, Session, Work};
+use super::{Accepted, Answer, Backlog, Body, Failure, Session, Work};
 use crate::proto::framing::{Deframer, Format, Frame, Outbox};
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::Account;
@@ -65,7 +65,7 @@ pub struct ServerConnection {
     /// The calls that had started when the client last heard of it, and when to tell it next.
     reported: (u64, Instant),
     /// Why a one-way call was not run, to be told in the answers to pings.
-    refusal: Option<Box<str>>,
+    refusal: Option<Box<Failure>>,
     failure: Option<io::Error>,
 }
 
@@ -224,10 +224,10 @@ impl ServerConnection {
             return note_refusal(&mut self.refusal, answer);
         }
         self.pings -= usize::from(matches!(answer.body, Body::Nothing));
-        if let (Body::Nothing, Some(text)) = (&answer.body, &self.refusal)
+        if let (Body::Nothing, Some(failure)) = (&answer.body, &self.refusal)
             && self.session.takes_notices()
         {
-            answer.body = Body::RefusalNotice(text.to_string());
+            answer.body = Body::RefusalNotice(failure.clone());
         }
         self.replies.push(token, answer, self.session.limits());
     }
@@ -418,9 +418,9 @@ impl ServerConnection {
     }
 }
 
-fn note_refusal(first: &mut Option<Box<str>>, answer: Answer) {
-    if let Body::Failed(_, text) = answer.body {
-        first.get_or_insert(text.into());
+fn note_refusal(first: &mut Option<Box<Failure>>, answer: Answer) {
+    if let Body::Failed(failure) = answer.body {
+        first.get_or_insert(failure);
     }
 }
 

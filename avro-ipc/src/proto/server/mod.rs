@@ -5,13 +5,15 @@ mod answer;
 mod connection;
 mod costs;
 mod drain;
+mod health;
 mod replies;
 mod session;
 
 pub use self::admission::{Admission, Backlog, Next, Policy, Started, Work};
 pub use self::answer::Answer;
-pub(crate) use self::answer::{Body, Envelope};
+pub(crate) use self::answer::{Body, Envelope, Failure};
 pub use self::connection::{Probe, ServerConnection, Token, is_hang_up};
 pub use self::costs::Costs;
 pub use self::drain::InTransit;
+pub use self::health::Health;
 pub use self::session::{Accepted, Job, Session};

@@ -14,7 +14,8 @@ use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::reserved;
 use crate::proto::time::instant_after;
 use crate::quote::quote;
-use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request};
+use crate::telemetry::Subject;
+use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request, Status};
 
 /// About what a call takes besides its bytes: the request, the handler's future and its task.
 const CALL_OVERHEAD: usize = 1024;
@@ -67,6 +68,12 @@ impl Job {
     #[inline]
     pub fn wants_answer(&self) -> bool {
         !self.envelope.is_silent()
+    }
+
+    /// Turns the call away with `error`, whose text the client sees.
+    pub fn refuse(self, error: &Error) -> Answer {
+        Subject::of(&self.request).refused("a call", error);
+        self.envelope.seal(Body::refused(error))
     }
 
     /// Turns the call away in a manner that lets an avro-ipc client take it to another server.
@@ -142,9 +149,8 @@ impl Session {
             match self.handshake(&mut message) {
                 Ok(response) => envelope = response,
                 Err(error) => {
-                    let peer = self.peer.address().map(tracing::field::display);
-                    tracing::warn!(target: "avro_ipc", peer, %error, "refused a handshake");
-                    return Accepted::Refused(envelope.seal(Body::failed(&error)));
+                    self.subject().refused("a handshake", &error);
+                    return Accepted::Refused(envelope.seal(Body::refused(&error)));
                 }
             }
         }
@@ -152,17 +158,20 @@ impl Session {
             return Accepted::Answer(envelope.seal(Body::Nothing));
         };
         let mut input = Decoder::new(&message, pairing.limits);
-        let (metadata, timeout, name) = match read_head(&mut input) {
-            Ok((metadata, _, [])) => {
-                self.takes_notices |= metadata.get(reserved::NOTICES).is_some();
-                let answer = envelope.seal(Body::Nothing);
-                return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
-            }
+        let Head { metadata, timeout, takes_notices, name } = match read_head(&mut input) {
             Ok(head) => head,
             Err(error) => {
-                return self.reject(envelope, &Error::from_data("cannot read the request", error));
+                let error = Error::from_data("cannot read the request", error);
+                return self.reject(envelope, &error.with_status(Status::InvalidArgument));
             }
         };
+        // Only avro-ipc clients send a timeout, and others expect no word in the answer to a ping.
+        envelope.is_not_ready = timeout.is_some() && !self.server.health().is_ready();
+        if name.is_empty() {
+            self.takes_notices |= takes_notices;
+            let answer = envelope.seal(Body::Nothing);
+            return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
+        }
         let index = match pairing.own.messages().get(self.last_message) {
             Some(last) if last.name().as_bytes() == name => Some(self.last_message),
             _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
@@ -173,13 +182,14 @@ impl Session {
             envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
             let whose = if index.is_none() { "server" } else { "client" };
             let text = format!("the {whose}'s protocol has no message {}", quote(&name));
-            return self.reject(envelope, &Error::new(ErrorKind::Incompatible, text));
+            let error = Error::new(ErrorKind::Incompatible, text);
+            return self.reject(envelope, &error.with_status(Status::Unimplemented));
         };
         self.last_message = index;
         // The client's flag decides, since it is the client that waits for a reply or chokes on one.
         envelope.set_one_way(theirs.is_one_way());
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
-            return self.reject(envelope, &error);
+            return self.reject(envelope, &error.with_status(Status::ResourceExhausted));
         }
         let head_size = input.position();
         message.advance(head_size);
@@ -193,9 +203,8 @@ impl Session {
 
     /// Answers with `error` a message of which only the beginning was kept.
     pub fn refuse(&mut self, beginning: Bytes, error: &Error, now: Instant) -> Accepted {
-        let peer = self.peer.address().map(tracing::field::display);
-        tracing::warn!(target: "avro_ipc", peer, %error, "refused a message");
-        let body = Body::failed(error);
+        self.subject().refused("a message", error);
+        let body = Body::refused(error);
         match self.accept(beginning, now) {
             Accepted::Call(job) => Accepted::Answer(job.envelope.seal(body)),
             Accepted::Answer(answer) if !self.is_established() => Accepted::Answer(answer),
@@ -223,25 +232,35 @@ impl Session {
         Ok(Envelope::with_handshake(greeting.response))
     }
 
+    fn subject(&self) -> Subject<'_> {
+        Subject::service(&self.server.with_itself.own, self.peer.address())
+    }
+
     #[cold]
     fn reject(&self, envelope: Envelope, error: &Error) -> Accepted {
-        let peer = self.peer.address().map(tracing::field::display);
-        tracing::warn!(target: "avro_ipc", peer, %error, "refused a call");
-        Accepted::Answer(envelope.seal(Body::failed(error)))
+        self.subject().refused("a call", error);
+        Accepted::Answer(envelope.seal(Body::refused(error)))
     }
 }
 
-/// Reads a call's metadata, the caller's timeout and the message name.
+/// What comes before a call's parameters.
+struct Head<'a> {
+    metadata: Metadata,
+    timeout: Option<Duration>,
+    takes_notices: bool,
+    name: &'a [u8],
+}
+
 #[inline]
-fn read_head<'a>(
-    input: &mut Decoder<'a>,
-) -> Result<(Metadata, Option<Duration>, &'a [u8]), DataError> {
-    let (metadata, timeout) = Metadata::read(input, reserved::TIMEOUT)?;
-    let append = |number: u64, digit: &u8| {
-        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
-    };
-    let millis = timeout
-        .filter(|digits| !digits.is_empty())
-        .and_then(|digits| digits.iter().try_fold(0, append));
-    Ok((metadata, millis.map(Duration::from_millis), input.byte_slice()?))
+fn read_head<'a>(input: &mut Decoder<'a>) -> Result<Head<'a>, DataError> {
+    let (mut timeout, mut takes_notices) = (None, false);
+    let metadata = Metadata::read(input, |key, value| {
+        match key {
+            reserved::TIMEOUT => timeout = reserved::decimal(value).map(Duration::from_millis),
+            reserved::NOTICES => takes_notices = true,
+            _ => return false,
+        }
+        true
+    })?;
+    Ok(Head { metadata, timeout, takes_notices, name: input.byte_slice()? })
 }

@@ -5,6 +5,7 @@ mod pool;
 use std::error::Error as _;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use avro_ipc::client::CallsInProgress;
 use avro_ipc::client::{CloseFuture, closed};
@@ -13,9 +14,9 @@ use avro_ipc::proto::framing::Framing;
 use avro_ipc::proto::handshake::{Attempt, ClientHandshake};
 use avro_ipc::proto::memory::{Account, MemoryBudget};
 use avro_ipc::proto::time::timed_out;
-use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Transceiver};
+use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Status, Transceiver};
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HOST};
+use http::header::{CONTENT_TYPE, HOST, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -247,7 +248,14 @@ impl HttpTransceiver {
             format!("{} answered with HTTP status {status}: {quoted}", self.pool.dialer.address());
         let error =
             Error::from_http_status(status.as_u16(), text.trim_end_matches([':', ' ']).to_owned());
-        if head.headers.contains_key(UNRUN) { error.unsent() } else { error }
+        let retry_after =
+            head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let error =
+            retry_after.map(Duration::from_secs).into_iter().fold(error, Error::with_retry_after);
+        match head.headers.contains_key(UNRUN) {
+            true => error.with_status(Status::ResourceExhausted).refused(),
+            false => error,
+        }
     }
 
     fn explain(&self, cause: hyper::Error) -> Error {

@@ -1,0 +1,10 @@
+//! The logs and metrics of what happens around calls, for transports to report to.
+//!
+//! Logs have the target `avro_ipc`. Metrics need the feature `metrics`, and no layer.
+
+mod connections;
+mod failures;
+mod throttle;
+
+pub use self::connections::OpenConnection;
+pub(crate) use self::failures::Subject;
