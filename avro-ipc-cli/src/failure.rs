@@ -61,6 +61,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error.kind() {
             ErrorKind::Remote | ErrorKind::Undeclared => Status::Refused,
+            _ if error.is_refusal() => Status::Refused,
             ErrorKind::Invalid => Status::BadInput,
             ErrorKind::TooLarge if !error.may_have_been_sent() => Status::BadInput,
             _ => Status::Unreachable,

@@ -14,6 +14,7 @@ mod generate;
 mod input;
 mod load;
 mod mock;
+mod ping;
 mod secrets;
 mod signal;
 mod source;
@@ -42,7 +43,7 @@ URLs:
 
 Exit status:
   0  success
-  1  the server answered with an error, or the check found a break
+  1  the server answered with an error or is not ready, or the check found a break
   2  bad usage or input
   3  the peer could not be reached or understood"
 )]
@@ -55,6 +56,7 @@ struct Arguments {
 enum Command {
     Describe(describe::Describe),
     Call(call::Call),
+    Ping(ping::Ping),
     Mock(mock::Mock),
     Check(check::Check),
     Generate(generate::Generate),
@@ -96,6 +98,7 @@ impl Command {
         match self {
             Self::Describe(describe) => block_on(client(), describe.run(console)),
             Self::Call(call) => block_on(client(), call.run(console)),
+            Self::Ping(ping) => block_on(client(), ping.run(console)),
             Self::Mock(mock) => {
                 block_on(tokio::runtime::Builder::new_multi_thread(), mock.run(console))
             }

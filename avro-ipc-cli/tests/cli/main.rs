@@ -7,5 +7,6 @@ mod describe;
 mod generate;
 mod load;
 mod mock;
+mod ping;
 mod program;
 mod usage;

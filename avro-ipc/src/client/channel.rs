@@ -22,6 +22,11 @@ use crate::{
     Error, ErrorKind, Limits, Metadata, Reply, ReplyFuture, Request, Responder, Transceiver,
 };
 
+/// Every server accepts a client that has no messages.
+static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
+    Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
+});
+
 /// The way from a client to a server: a transport and the layers around it.
 ///
 /// Clones share their connections, which close when the last is dropped. It is a tower service
@@ -104,10 +109,6 @@ impl Channel {
     /// # Errors
     /// Fails if the server cannot be reached, refuses the handshake, or does not tell its protocol.
     pub async fn remote_protocol(&self) -> Result<Protocol, Error> {
-        // Every server accepts a client that has no messages.
-        static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
-            Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
-        });
         let remote = self.ping(&PROBE).await?.0.pairing.peer.clone();
         if remote.md5() == PROBE.md5() {
             let text =
@@ -115,6 +116,17 @@ impl Channel {
             return Err(Error::new(ErrorKind::Incompatible, text));
         }
         Ok(remote)
+    }
+
+    /// Asks the server whether it wants calls; see [`Health`](crate::Health). A server of another
+    /// library does if it answers.
+    ///
+    /// # Errors
+    /// Fails if the server cannot be reached, or refuses the handshake.
+    pub async fn is_server_ready(&self) -> Result<bool, Error> {
+        // Over HTTP a server that does not know the probe's protocol answers with its own, and no more.
+        let first = self.ping(&PROBE).await?;
+        Ok(first.is_server_ready() && self.ping(&first.0.pairing.peer).await?.is_server_ready())
     }
 
     /// Closes the channel and all its clones. Later calls fail, and those in flight finish first.
@@ -162,7 +174,7 @@ impl Channel {
         let after = |timeout| instant_after(Instant::now(), timeout);
         let deadline = earliest([context.deadline, timeout.map(after)]);
         let deadline = deadline.unwrap_or_else(|| after(self.0.limits.call_timeout));
-        context.deadline = Some(deadline);
+        (context.deadline, context.received_at) = (Some(deadline), None);
         context.metadata.fill_from(&self.0.metadata);
         span::around(Side::Client, request, |request| match &self.0.layers {
             None => self.0.transceiver.clone().transceive(request),

@@ -6,6 +6,7 @@ use metrics::{Gauge, Label, gauge, histogram};
 use tower::Layer;
 
 use super::{Next, RpcService};
+use crate::lock;
 use crate::span::error_type;
 
 /// Records calls through the `metrics` crate.
@@ -15,6 +16,7 @@ use crate::span::error_type;
 /// | `call.duration` | histogram | seconds, with an `outcome` label too |
 /// | `request.size`, `response.size` | histogram | bytes of the encoded values |
 /// | `active_calls` | gauge | calls in flight |
+/// | `queue.duration` | histogram | on a server, seconds from a call's arrival to the start of its handler |
 ///
 /// All have the labels `rpc.service` and `rpc.method`, which come from this side's protocol, so a
 /// peer cannot add series.
@@ -61,10 +63,18 @@ impl<S: RpcService> Layer<S> for Metrics {
             ];
             histogram!(names.request_size, labels.clone()).record(request.size() as f64);
             let mut call = Running::start(names, labels);
+            let context = request.context();
+            let arrival = context.received_at().zip(context.call.get().cloned());
             let reply = inner.run(request);
             Box::pin(async move {
                 let result = reply.await;
                 call.outcome = error_type(result.as_ref()).unwrap_or("success");
+                if let Some((received_at, state)) = arrival {
+                    // A call that never came to its handler has waited until now.
+                    let until = lock(&state.shared).started_at;
+                    let waited = until.unwrap_or_else(tokio::time::Instant::now) - received_at;
+                    histogram!("rpc.server.queue.duration", call.labels.clone()).record(waited);
+                }
                 if let Ok(reply) = &result {
                     histogram!(names.response_size, call.labels.clone())
                         .record(reply.size() as f64);

@@ -6,18 +6,19 @@
 mod from_fn;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod readiness;
 
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures_util::TryFutureExt;
-use tower::{BoxError, Layer, Service, ServiceExt};
+use tower::{BoxError, Layer, Service};
 
 pub use self::from_fn::{FromFn, from_fn};
 #[cfg(feature = "metrics")]
 pub use self::metrics::Metrics;
+use self::readiness::Queues;
 use crate::{Error, Reply, ReplyFuture, Request};
 
 /// The rest of the stack, as a layer sees it. It is a tower service that is always ready.
@@ -77,9 +78,15 @@ where
         if let Some(next) = (&self as &dyn Any).downcast_ref::<Next>() {
             return next.clone();
         }
+        let queues = Arc::new(Queues::default());
         Next::new(move |request| {
-            let reply = self.clone().oneshot(request);
-            Box::pin(TryFutureExt::map_err(reply, |error| Error::from_boxed(error.into())))
+            let (mut service, queues) = (self.clone(), queues.clone());
+            Box::pin(async move {
+                queues.ready(&mut service, &request).await?;
+                let reply = service.call(request);
+                drop(service);
+                reply.await.map_err(|error| Error::from_boxed(error.into()))
+            })
         })
     }
 }

@@ -16,6 +16,8 @@ use crate::{Extensions, Metadata, Peer, lock};
 pub struct Context {
     pub(crate) metadata: Metadata,
     pub(crate) deadline: Option<Instant>,
+    /// Set on a server, until the call is passed on to another.
+    pub(crate) received_at: Option<Instant>,
     pub(crate) peer: Option<Arc<Peer>>,
     /// A server sets it for every call. Elsewhere it is made on first use.
     pub(crate) call: OnceLock<Arc<CallState>>,
@@ -63,6 +65,18 @@ impl Context {
     /// The time left until the [`deadline`](Self::deadline).
     pub fn remaining(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    /// When the server had read the whole call. On the client's side there is none.
+    pub fn received_at(&self) -> Option<Instant> {
+        self.received_at
+    }
+
+    /// On a server, a number that the calls of one connection share while it lasts.
+    #[inline]
+    pub(crate) fn connection_number(&self) -> Option<usize> {
+        self.received_at?;
+        Some(Arc::as_ptr(self.peer.as_ref()?.account.as_ref()?).addr())
     }
 
     /// The client, as the server sees it. On the client's side it is empty.
@@ -118,4 +132,8 @@ pub(crate) struct Shared {
     pub(crate) pending_metadata: Metadata,
     /// How often layers have passed the call to its handler.
     pub(crate) starts: u8,
+    /// When it last came out of a wait for a layer to be ready.
+    pub(crate) dequeued_at: Option<Instant>,
+    /// When it last came out of the layers, and went to its handler.
+    pub(crate) started_at: Option<Instant>,
 }

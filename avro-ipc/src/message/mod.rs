@@ -13,6 +13,7 @@ mod reply;
 mod request;
 mod status;
 mod system_error;
+mod timeliness;
 
 pub(crate) use self::context::CallState;
 pub use self::context::Context;

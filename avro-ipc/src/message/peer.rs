@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Metadata;
 use crate::proto::memory::Account;
+use crate::proto::server::Costs;
 
 /// The client at the other end of a call.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,8 @@ pub struct Peer {
     pub(crate) handshake_metadata: Metadata,
     /// The memory that the client's connection holds.
     pub(crate) account: Option<Arc<Account>>,
+    /// What the server has learnt about its handlers.
+    pub(crate) costs: Option<Arc<Costs>>,
     /// The end of the connection, where each call on it has a peer of its own.
     connection_gone: Option<CancellationToken>,
     /// Made when it is first asked for, since most handlers never do.

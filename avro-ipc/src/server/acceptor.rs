@@ -1,14 +1,16 @@
 //! What all the connections of one server share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use tokio::time::Instant;
 
+use super::turnstile::Turnstile;
 use super::{Dispatcher, StatelessConnection};
 use crate::proto::framing::Format;
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::MemoryBudget;
 use crate::proto::server::{Costs, Policy, ServerConnection};
+use crate::telemetry::watch_memory;
 use crate::{Health, Limits, Peer, Responder};
 
 /// A responder with its limits, its memory budget and the protocols that it has seen.
@@ -22,6 +24,9 @@ pub(super) struct Shared {
     pub(super) responder: Responder,
     pub(super) handshake: Arc<ServerHandshake>,
     pub(super) costs: Arc<Costs>,
+    pub(super) turnstile: Turnstile,
+    /// Memory is reported from the first connection on, when there is sure to be a runtime.
+    reporting: Once,
 }
 
 impl Acceptor {
@@ -36,7 +41,8 @@ impl Acceptor {
         let handshake =
             Arc::new(ServerHandshake::new(protocol, metadata, limits).with_health(health));
         let costs = Arc::new(Costs::new(protocol.messages().len()));
-        Self(Arc::new(Shared { responder, handshake, costs }))
+        let (turnstile, reporting) = (Turnstile::default(), Once::new());
+        Self(Arc::new(Shared { responder, handshake, costs, turnstile, reporting }))
     }
 
     /// The server's limits.
@@ -59,6 +65,7 @@ impl Acceptor {
     pub fn accept_stream(&self, format: Format, peer: Peer) -> (ServerConnection, Dispatcher) {
         let dispatcher = Dispatcher::new(self.clone(), self.policy());
         let (handshake, account) = (self.0.handshake.clone(), dispatcher.account());
+        let peer = self.introduce(peer);
         (ServerConnection::new(handshake, format, peer, account, Instant::now()), dispatcher)
     }
 
@@ -67,6 +74,13 @@ impl Acceptor {
         // Its transport hands over whole messages, so holding them back would free nothing.
         let policy = Policy { max_running_bytes: usize::MAX, ..self.policy() };
         StatelessConnection::new(Dispatcher::new(self.clone(), policy))
+    }
+
+    /// Lets the layers that `peer`'s calls pass through see whether those are too late.
+    pub(super) fn introduce(&self, mut peer: Peer) -> Peer {
+        self.0.reporting.call_once(|| watch_memory(self.budget()));
+        peer.costs = Some(self.0.costs.clone());
+        peer
     }
 
     fn policy(&self) -> Policy {

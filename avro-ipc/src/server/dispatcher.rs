@@ -7,6 +7,7 @@ use std::task::{Poll, Waker};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::reaper::Reaper;
 use super::{Acceptor, runner};
 use crate::lock;
 use crate::proto::memory::{Account, Charge, Usage};
@@ -47,6 +48,9 @@ pub(super) struct State {
     pub(super) admission: Admission<Recipient>,
     pub(super) runner: Runner,
     pub(super) has_watchdog: bool,
+    /// Whether the runner last found that the next call has to wait.
+    pub(super) is_held_up: bool,
+    pub(super) reaper: Option<Reaper>,
     /// The answers that a stream has yet to collect, and their size.
     answers: Vec<(Token, Answer)>,
     answers_size: usize,
@@ -64,6 +68,8 @@ impl Dispatcher {
             admission: Admission::new(policy, acceptor.0.costs.clone(), &account),
             runner: Runner::None,
             has_watchdog: false,
+            is_held_up: false,
+            reaper: None,
             answers: Vec::new(),
             answers_size: 0,
             charge: account.charge(Usage::Replies),

@@ -5,10 +5,13 @@
 
 mod acceptor;
 mod dispatcher;
+mod handler;
+mod reaper;
 mod responder;
 mod runner;
 mod running;
 mod stateless;
+mod turnstile;
 
 pub use self::acceptor::Acceptor;
 pub use self::dispatcher::Dispatcher;

@@ -4,10 +4,12 @@ use std::fmt;
 use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
+use tokio::time::Instant;
 use tower::Service;
 
 use crate::layer::{Next, RpcLayer, RpcService};
 use crate::span::{self, Side};
+use crate::telemetry::log_queue_delay;
 use crate::{Error, ErrorKind, Metadata, Reply, ReplyFuture, Request};
 
 /// The server's side of a protocol: its handlers and the layers around them.
@@ -18,6 +20,8 @@ use crate::{Error, ErrorKind, Metadata, Reply, ReplyFuture, Request};
 pub struct Responder {
     protocol: Protocol,
     handlers: Next,
+    /// Whether a call has yet to be checked for lateness when it comes to the handlers.
+    needs_gate: bool,
     pub(super) handshake_metadata: Metadata,
     pub(super) is_sequential: bool,
 }
@@ -31,6 +35,7 @@ impl Responder {
         Self {
             protocol,
             handlers: Next::new(dispatch),
+            needs_gate: true,
             handshake_metadata: Metadata::new(),
             is_sequential: false,
         }
@@ -39,7 +44,12 @@ impl Responder {
     /// A responder that speaks `protocol` and hands each call to a tower service.
     pub fn from_service(protocol: Protocol, service: impl RpcService) -> Self {
         let service = service.into_next();
-        Self::new(protocol, move |request| service.run(request))
+        // The service may have layers of its own, so reaching it does not yet start a call.
+        let dispatch = move |request: Request| match request.check_in_time(Instant::now()) {
+            Ok(()) => service.run(request),
+            Err(late) => Box::pin(std::future::ready(Err(late))),
+        };
+        Self { needs_gate: false, ..Self::new(protocol, dispatch) }
     }
 
     /// The protocol that this side speaks.
@@ -50,7 +60,12 @@ impl Responder {
     /// Wraps the handlers in a tower layer. The last one added sees a call first.
     #[must_use]
     pub fn layer<L: RpcLayer>(self, layer: L) -> Self {
-        Self { handlers: layer.wrap(self.handlers), ..self }
+        let handlers = self.handlers;
+        let inner = match self.needs_gate {
+            true => Next::new(move |request| through_gate(&handlers, request)),
+            false => handlers,
+        };
+        Self { handlers: layer.wrap(inner), needs_gate: false, ..self }
     }
 
     /// Adds an entry to the metadata that every client gets in the handshake.
@@ -69,7 +84,18 @@ impl Responder {
 
     #[inline]
     pub(super) fn respond(&self, request: Request) -> ReplyFuture {
+        if self.needs_gate {
+            log_queue_delay(&request);
+        }
         self.handlers.run(request)
+    }
+}
+
+/// Runs a call that may have waited in layers, unless it has become too late.
+fn through_gate(handlers: &Next, request: Request) -> ReplyFuture {
+    match request.enter_handler() {
+        Ok(()) => handlers.run(request),
+        Err(late) => Box::pin(std::future::ready(Err(late))),
     }
 }
 
@@ -84,7 +110,10 @@ impl Service<Request> for Responder {
 
     fn call(&mut self, request: Request) -> ReplyFuture {
         if request.protocol().md5() == self.protocol.md5() {
-            return span::around(Side::Server, request, |request| self.respond(request));
+            return span::around(Side::Server, request, |request| match self.needs_gate {
+                true => through_gate(&self.handlers, request),
+                false => self.respond(request),
+            });
         }
         let text = "the request is of another protocol; send it through Channel::in_memory";
         Box::pin(std::future::ready(Err(Error::new(ErrorKind::Incompatible, text).unsent())))

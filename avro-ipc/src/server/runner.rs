@@ -16,7 +16,8 @@ use tokio::task::{coop, yield_now};
 use tokio::time::{Instant, sleep};
 
 use super::dispatcher::{Recipient, Runner, State};
-use super::{Dispatcher, Running};
+use super::handler::Handler;
+use super::{Dispatcher, Running, reaper};
 use crate::proto::server::{Answer, Next, Started};
 use crate::proto::time::Recheck;
 
@@ -32,6 +33,8 @@ pub(super) fn wake(dispatcher: &Dispatcher, mut state: MutexGuard<'_, State>) {
     let needs_runner = state.runner == Runner::None && state.admission.can_proceed();
     if needs_runner {
         state.runner = Runner::Scheduled;
+    } else if state.runner == Runner::None || state.is_held_up {
+        reaper::arm(dispatcher, &mut state);
     }
     // A call that is alone can hold up nobody.
     let is_crowded =
@@ -76,8 +79,9 @@ impl Drop for Claim {
 }
 
 /// What a runner has to report of the call that it took last.
-enum Report {
+pub(super) enum Report {
     Nothing,
+    Refused(Recipient, Answer),
     Suspended(Started),
     Finished(Recipient, Started, Answer),
 }
@@ -88,6 +92,7 @@ impl Report {
     fn apply(self, state: &mut State) -> bool {
         match self {
             Self::Nothing => false,
+            Self::Refused(recipient, answer) => state.deliver(recipient, answer),
             Self::Suspended(call) => {
                 state.admission.suspended(call);
                 false
@@ -100,7 +105,7 @@ impl Report {
     }
 
     /// Reports from outside the runner's loop.
-    fn send(self, dispatcher: &Dispatcher) {
+    pub(super) fn send(self, dispatcher: &Dispatcher) {
         let mut state = dispatcher.state();
         let has_news = self.apply(&mut state);
         let is_waited_for = state.admission.queued() > 0;
@@ -114,22 +119,26 @@ impl Report {
 impl Claim {
     /// Reports on the last call and takes the next, unless another runner has taken over.
     #[inline]
-    fn next(&mut self, report: Report) -> Next<Recipient> {
+    fn next(&mut self, report: Report, now: Instant, has_turn: bool) -> Next<Recipient> {
         let mut state = self.dispatcher.state();
         let wanted_input = state.admission.wants_input();
         let mut has_news = report.apply(&mut state);
         let mut next = Next::Idle;
         if state.runner == self.role || !matches!(state.runner, Runner::Active(_)) {
-            next = state.admission.next();
+            next = state.admission.next(now, has_turn);
             while let Next::Answer(recipient, answer) = next {
                 has_news |= state.deliver(recipient, answer);
-                next = state.admission.next();
+                next = state.admission.next(now, has_turn);
             }
             state.runner = match &next {
                 Next::Start(.., call) if call.is_parallel() => Runner::Scheduled,
-                Next::Start(..) | Next::Later => Runner::Active(state.admission.progress()),
-                _ => Runner::None,
+                Next::Idle | Next::Answer(..) => Runner::None,
+                _ => Runner::Active(state.admission.progress()),
             };
+            state.is_held_up = matches!(next, Next::Turn | Next::Later);
+            if state.is_held_up || state.runner == Runner::None {
+                reaper::arm(&self.dispatcher, &mut state);
+            }
             self.role = state.runner;
         } else {
             self.role = Runner::None;
@@ -147,7 +156,7 @@ impl Claim {
 }
 
 #[inline]
-fn wake_connection(mut state: MutexGuard<'_, State>, has_news: bool) {
+pub(super) fn wake_connection(mut state: MutexGuard<'_, State>, has_news: bool) {
     let is_due = has_news || state.is_finished();
     let connection = state.connection.take_if(|_| is_due);
     drop(state);
@@ -157,29 +166,44 @@ fn wake_connection(mut state: MutexGuard<'_, State>, has_news: bool) {
 async fn run(mut claim: Claim) {
     let (mut report, mut recheck) = (Report::Nothing, Recheck::default());
     let mut now = Instant::now();
-    let (mut turn_began, mut calls) = (now, 0);
+    let (mut turn_began, mut calls, mut has_turn) = (now, 0, false);
+    let dispatcher = claim.dispatcher.clone();
+    let server = &dispatcher.acceptor().0;
     loop {
-        let (recipient, job, call) =
-            match claim.next(std::mem::replace(&mut report, Report::Nothing)) {
-                Next::Start(recipient, job, call) => (recipient, job, call),
-                Next::Later => {
-                    Box::pin(sleep(recheck.next_pause())).await;
-                    now = Instant::now();
-                    continue;
+        report = match claim.next(report, now, has_turn) {
+            Next::Start(recipient, job, call) => {
+                let mut running = server.responder.start(job);
+                let answer = poll_fn(|cx| poll_to_first_wait(&mut running, call, cx)).await;
+                let began_at = std::mem::replace(&mut now, Instant::now());
+                server.costs.record_first_poll(call.message(), now - began_at);
+                has_turn = false;
+                let handler = Handler { running, recipient, call, began_at };
+                match answer {
+                    Some(answer) => handler.finish(&server.costs, answer, now),
+                    None => {
+                        tokio::spawn(handler.resume(dispatcher.clone()));
+                        Report::Suspended(call)
+                    }
                 }
-                _ => return,
-            };
-        let server = &claim.dispatcher.acceptor().0;
-        let mut running = server.responder.start(job);
-        report = match poll_fn(|cx| poll_to_first_wait(&mut running, call, cx)).await {
-            Some(answer) => Report::Finished(recipient, call, answer),
-            None => {
-                tokio::spawn(resume(claim.dispatcher.clone(), recipient, call, running));
-                Report::Suspended(call)
             }
+            Next::Shed(recipient, job) => {
+                let refusal = Report::Refused(recipient, job.refuse_as_late());
+                now = Instant::now();
+                refusal
+            }
+            Next::Turn => {
+                Box::pin(server.turnstile.pass()).await;
+                (report, has_turn, now) = (Report::Nothing, true, Instant::now());
+                (turn_began, calls) = (now, 0);
+                continue;
+            }
+            Next::Later => {
+                Box::pin(sleep(recheck.next_pause())).await;
+                (report, has_turn, now) = (Report::Nothing, false, Instant::now());
+                continue;
+            }
+            Next::Answer(..) | Next::Idle => return,
         };
-        let before = std::mem::replace(&mut now, Instant::now());
-        server.costs.record_first_poll(call.message(), now - before);
         (calls, recheck) = (calls + 1, Recheck::default());
         let is_turn_over = now - turn_began >= TURN.0 || calls >= TURN.1;
         // With nothing queued it ends instead, since a runtime under `block_on` may never resume it.
@@ -211,28 +235,6 @@ fn poll_to_first_wait(
         }
         Poll::Pending => Poll::Ready(None),
     }
-}
-
-/// The task of a handler that has waited.
-async fn resume(dispatcher: Dispatcher, recipient: Recipient, call: Started, mut running: Running) {
-    let (mut pause, mut recheck) = (None, Recheck::default());
-    let answer = poll_fn(|cx| {
-        // Many handlers that end together would make more replies than there is memory for.
-        while call.wants_answer() && !may_reply(&dispatcher, &recipient, call) {
-            let timer = pause.get_or_insert_with(|| Box::pin(sleep(recheck.next_pause())));
-            ready!(timer.as_mut().poll(cx));
-            pause = None;
-        }
-        Pin::new(&mut running).poll(cx)
-    })
-    .await;
-    Report::Finished(recipient, call, answer).send(&dispatcher);
-}
-
-#[inline]
-fn may_reply(dispatcher: &Dispatcher, recipient: &Recipient, call: Started) -> bool {
-    let expected = dispatcher.acceptor().0.costs.expected_reply(call.message());
-    dispatcher.account().has_room_for_reply(expected) || !dispatcher.state().can_wait(recipient)
 }
 
 /// Says that no watchdog is left if its task is dropped with its runtime.

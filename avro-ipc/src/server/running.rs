@@ -9,10 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
+use tokio::time::Instant;
 use tracing::Span;
+use tracing::span::EnteredSpan;
 
 use crate::message::CallState;
-use crate::proto::server::{Answer, Body, Envelope, Failure, Job};
+use crate::proto::server::{Answer, Body, Costs, Envelope, Failure, Job};
 use crate::span::{self, Side};
 use crate::telemetry::Subject;
 use crate::{Error, ErrorKind, Outcome, Reply, ReplyFuture, Responder, lock};
@@ -30,7 +32,7 @@ impl Responder {
             catch_unwind(AssertUnwindSafe(|| self.respond(request)))
                 .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))))
         };
-        Running { reply, envelope, call, protocol, index, peer, span }
+        Running { reply, envelope, call, protocol, index, peer, span, times: (None, None) }
     }
 }
 
@@ -44,6 +46,8 @@ pub struct Running {
     index: usize,
     peer: Option<SocketAddr>,
     span: Option<Span>,
+    /// When the call left the last queue among the layers, and when it left the layers.
+    times: (Option<Instant>, Option<Instant>),
 }
 
 impl Running {
@@ -53,9 +57,16 @@ impl Running {
         self.call.is_blocked.load(Relaxed)
     }
 
+    /// Tells `costs` how long the call took, which was started at `began_at` and has answered at `now`.
+    #[inline]
+    pub fn record_run(&self, costs: &Costs, began_at: Instant, now: Instant) {
+        let (dequeued_at, started_at) = self.times;
+        costs.record_run(self.index, dequeued_at.unwrap_or(began_at), started_at, now);
+    }
+
     /// Makes a reply fit to be sent. A layer may have taken it from another server or another call.
     #[inline]
-    fn finish(&self, mut reply: Reply) -> Result<Body, Error> {
+    fn finish(&mut self, mut reply: Reply) -> Result<Body, Error> {
         if reply.0.index != self.index || reply.0.pairing.own.md5() != self.protocol.md5() {
             let text =
                 format!("a layer gave the reply to another message, {:?}", reply.message().name());
@@ -63,6 +74,7 @@ impl Running {
         }
         reply.resolve()?;
         let state = lock(&self.call.shared);
+        self.times = (state.dequeued_at, state.started_at);
         reply.0.metadata.fill_from(&state.pending_metadata);
         if reply.outcome() == Outcome::SystemError {
             // A handler that refuses a call cannot speak for an earlier try that a layer made.
@@ -93,13 +105,16 @@ impl Future for Running {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer> {
         let this = self.get_mut();
-        let _entered = this.span.as_ref().map(Span::enter);
+        let entered = this.span.take().map(Span::entered);
         let result = match catch_unwind(AssertUnwindSafe(|| this.reply.as_mut().poll(cx))) {
-            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Pending) => {
+                this.span = entered.map(EnteredSpan::exit);
+                return Poll::Pending;
+            }
             Ok(Poll::Ready(result)) => result,
             Err(panic) => Err(panicked(&*panic)),
         };
-        this.span.iter().for_each(|span| span::record(span, result.as_ref()));
+        entered.iter().for_each(|span| span::record(span, result.as_ref()));
         let body = result.and_then(|reply| this.finish(reply));
         let body = body.unwrap_or_else(|error| this.fail(&error));
         Poll::Ready(std::mem::take(&mut this.envelope).seal(body))

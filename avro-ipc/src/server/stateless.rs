@@ -59,17 +59,31 @@ impl StatelessConnection {
     ///
     /// If this future is dropped, a handler that has started is told, and runs on.
     pub async fn answer(&self, peer: Peer, message: Bytes) -> (Answer, Charge) {
+        self.answer_since(Instant::now(), peer, message).await
+    }
+
+    /// Like [`answer`](Self::answer), for a message that began to arrive at `began_at`. Its
+    /// timeout counts from then.
+    pub async fn answer_since(
+        &self,
+        began_at: Instant,
+        peer: Peer,
+        message: Bytes,
+    ) -> (Answer, Charge) {
         let handshake = self.dispatcher.acceptor().0.handshake.clone();
         let limits = self.dispatcher.acceptor().limits();
-        let peer = peer.renewed(self.gone.clone());
+        let peer = self.dispatcher.acceptor().introduce(peer.renewed(self.gone.clone()));
         let mut session = Session::new(handshake, peer, self.account().clone());
         if !self.has_handshakes {
             session = session.without_handshake();
         }
-        let answer = match session.accept(message, Instant::now()) {
-            Accepted::Call(job) => match limits.check_size("the request", job.request().size()) {
+        let now = Instant::now();
+        let answer = match session.accept(message, now) {
+            Accepted::Call(mut job) => match limits.check_size("the request", job.request().size())
+            {
                 Err(error) => job.refuse(&error),
                 Ok(()) => {
+                    job.backdate(now - began_at);
                     let (envelope, (sender, receiver)) = (job.envelope.clone(), oneshot::channel());
                     self.dispatcher.enqueue([(Recipient::Caller(sender), Work::Call(job))]);
                     let mut unanswered = Unanswered(Some(session));

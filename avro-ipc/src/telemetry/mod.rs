@@ -4,7 +4,11 @@
 
 mod connections;
 mod failures;
+mod memory;
+mod queueing;
 mod throttle;
 
 pub use self::connections::OpenConnection;
 pub(crate) use self::failures::Subject;
+pub(crate) use self::memory::watch_memory;
+pub(crate) use self::queueing::log_queue_delay;

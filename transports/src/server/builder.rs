@@ -3,11 +3,15 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
+use avro_ipc::proto::server::Lifetime;
+use avro_ipc::proto::time::instant_after;
 use avro_ipc::{Error, Limits};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+use tokio::time::Instant;
 
 use super::{Binding, Server};
 use crate::net::address::{Address, Place, Wire};
@@ -15,13 +19,15 @@ use crate::net::listener::{self, Incoming};
 use crate::net::socket::Socket;
 use crate::net::stack::{Role, Stack};
 use crate::net::tcp::SocketOptions;
-use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable};
+use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable, invalid};
 
 /// A server's settings. Their order does not matter, and one that none of its URLs can use is an error.
 #[derive(Clone, Debug, Default)]
 pub struct ServerBuilder {
     pub(super) limits: Limits,
     pub(super) socket_options: SocketOptions,
+    idle_timeout: Option<Duration>,
+    max_connection_age: Option<Duration>,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -32,6 +38,32 @@ impl ServerBuilder {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
+    }
+
+    /// Closes a connection that has carried no call for this long. By default none is closed.
+    ///
+    /// HTTP/1.1 cannot warn its client, so there the timeout is at least 5 seconds.
+    #[must_use]
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.idle_timeout = Some(timeout);
+        self
+    }
+
+    /// Has clients replace a connection at about this age, so that new servers behind a TCP load
+    /// balancer get calls. Those in flight finish, however long they take. By default there is no limit.
+    #[must_use]
+    pub fn max_connection_age(mut self, age: Duration) -> Self {
+        self.max_connection_age = Some(age);
+        self
+    }
+
+    /// The lifetime of a connection that opens now.
+    pub(super) fn lifetime(&self) -> Lifetime {
+        // Clients that connected together must not all reconnect together.
+        let jittered = |age: Duration| age - age.mul_f64(fastrand::f64() / 10.0);
+        let ends_at =
+            self.max_connection_age.map(|age| instant_after(Instant::now(), jittered(age)));
+        Lifetime::new(self.idle_timeout, ends_at)
     }
 
     /// Sets the certificate for the server's `netty+tls://` and `https://` URLs.
@@ -58,7 +90,7 @@ impl ServerBuilder {
     /// # Errors
     /// Fails if the URL or a setting is not valid, or the address cannot be bound.
     pub async fn bind(self, url: impl AsRef<str>) -> Result<Server, Error> {
-        Server { settings: self, listeners: Vec::new() }.also_bind(url).await
+        Server::new(self, Vec::new()).also_bind(url).await
     }
 
     /// Accepts from a listener that is already bound. `url` chooses the transport, and its host
@@ -92,11 +124,17 @@ impl ServerBuilder {
     }
 
     fn server(self, address: Address, incoming: Incoming) -> Result<Server, Error> {
-        Ok(Server { listeners: vec![(self.binding(address)?, incoming)], settings: self })
+        let listeners = vec![(self.binding(address)?, incoming)];
+        Ok(Server::new(self, listeners))
     }
 
     pub(super) fn binding(&self, address: Address) -> Result<Arc<Binding>, Error> {
         check_limits(&self.limits)?;
+        let times =
+            [("idle_timeout", self.idle_timeout), ("max_connection_age", self.max_connection_age)];
+        if let Some((name, _)) = times.iter().find(|(_, time)| *time == Some(Duration::ZERO)) {
+            return Err(invalid(format!("ServerBuilder::{name} must be longer than zero")));
+        }
         let url = address.url();
         let stack = Stack {
             #[cfg(feature = "tls")]
@@ -105,7 +143,7 @@ impl ServerBuilder {
                 Some(tls) => Some(crate::net::tls::Tls::Server(tls.acceptor(address.wire)?)),
                 None => {
                     let text = format!("{address} needs a certificate; see ServerBuilder::tls");
-                    return Err(crate::settings::invalid(text));
+                    return Err(invalid(text));
                 }
             },
             address,

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use avro_ipc::Peer;
 use avro_ipc::proto::memory::{Charge, Usage};
-use avro_ipc::proto::server::is_hang_up;
+use avro_ipc::proto::server::{Lifetime, is_hang_up};
 use avro_ipc::proto::time::Recheck;
 use avro_ipc::server::{Acceptor, Dispatcher};
+use avro_ipc::telemetry::OpenConnection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +35,7 @@ pub(super) struct Connection {
     pub(super) acceptor: Acceptor,
     pub(super) peer: Option<SocketAddr>,
     pub(super) stop: CancellationToken,
+    pub(super) lifetime: Lifetime,
 }
 
 impl Connection {
@@ -44,7 +46,7 @@ impl Connection {
         place: OwnedSemaphorePermit,
         charge: io::Result<Charge>,
     ) {
-        let mut dispatcher = None;
+        let (mut dispatcher, open) = (None, OpenConnection::accepted(self.peer));
         if let Err(error) = self.converse(socket, charge, &mut dispatcher).await
             && !is_hang_up(&error)
         {
@@ -52,7 +54,7 @@ impl Connection {
             tracing::warn!(target: "avro_ipc", peer, error, "closed a connection");
         }
         // Handlers that are stuck must not keep other clients out.
-        drop(place);
+        drop((place, open));
         if let Some(dispatcher) = dispatcher {
             dispatcher.finished().await;
         }
@@ -86,11 +88,19 @@ impl Connection {
         if binding.stack.address.wire == Wire::Http {
             let calls = acceptor.accept_stateless();
             *dispatcher = Some(calls.dispatcher().clone());
-            return Box::pin(crate::http::serve(socket, peer, calls, acceptor.limits(), stop))
-                .await;
+            return Box::pin(crate::http::serve(
+                socket,
+                peer,
+                calls,
+                acceptor,
+                self.lifetime,
+                stop,
+            ))
+            .await;
         }
         let mut driver = {
-            let accepted = acceptor.accept_stream(binding.stack.address.wire.format(), peer);
+            let mut accepted = acceptor.accept_stream(binding.stack.address.wire.format(), peer);
+            accepted.0.set_lifetime(self.lifetime);
             *dispatcher = Some(accepted.1.clone());
             Box::new(Driver::new(socket, traffic, accepted, acceptor.limits().busy_poll))
         };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use avro_ipc::server::Acceptor;
-use avro_ipc::{Error, ErrorKind, Responder};
+use avro_ipc::{Error, ErrorKind, Health, Responder};
 use futures_util::stream::{BoxStream, SelectAll};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
@@ -29,6 +29,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub struct Server {
     settings: ServerBuilder,
     listeners: Vec<(Arc<Binding>, Incoming)>,
+    health: Health,
 }
 
 /// One address that a server listens at.
@@ -38,6 +39,10 @@ struct Binding {
 }
 
 impl Server {
+    fn new(settings: ServerBuilder, listeners: Vec<(Arc<Binding>, Incoming)>) -> Self {
+        Self { settings, listeners, health: Health::default() }
+    }
+
     /// Listens at `url` with the default settings. Port 0 takes any free port.
     ///
     /// # Errors
@@ -72,6 +77,12 @@ impl Server {
         self.listeners.iter().map(|(binding, _)| &*binding.url)
     }
 
+    /// The handle that says whether the server wants calls. Balancers of this library, a GET on an
+    /// HTTP URL and `avro-ipc ping` all see it.
+    pub fn health(&self) -> Health {
+        self.health.clone()
+    }
+
     /// Serves until the future is dropped, which closes every connection at once.
     ///
     /// # Errors
@@ -102,15 +113,16 @@ impl Server {
         let addresses: Vec<_> = self.listeners.iter().map(|(it, _)| &it.stack.address).collect();
         self.settings.check_usable(&addresses)?;
         let limits = self.settings.limits;
-        let acceptor = Acceptor::new(responder, limits);
+        let acceptor = Acceptor::with_health(responder, limits, self.health);
         let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
         let stop = CancellationToken::new();
         let mut connections = JoinSet::new();
         let mut incoming = merge(self.listeners);
         let mut shutdown = std::pin::pin!(shutdown);
         let start = |binding, (socket, peer), place| {
+            let (acceptor, stop) = (acceptor.clone(), stop.child_token());
             let connection =
-                Connection { binding, acceptor: acceptor.clone(), peer, stop: stop.child_token() };
+                Connection { binding, acceptor, peer, stop, lifetime: self.settings.lifetime() };
             let charge = connection.charge();
             connection.serve(socket, place, charge)
         };
@@ -128,6 +140,7 @@ impl Server {
                 },
             }
         }
+        acceptor.health().set_draining();
         // The kernel has already let these clients in, and they may have sent their calls.
         tokio::task::yield_now().await;
         while let Ok(place) = places.clone().try_acquire_owned()

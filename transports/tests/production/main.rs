@@ -10,9 +10,12 @@ mod faults;
 mod forwarding;
 mod hangs;
 mod harness;
+mod health;
 mod http;
 mod isolation;
+mod lifetime;
 mod limits;
+mod overload;
 #[cfg(target_os = "linux")]
 mod resources;
 mod retries;
@@ -24,5 +27,6 @@ mod shutdown;
 mod slow_paths;
 #[cfg(target_os = "linux")]
 mod soak;
+mod statuses;
 #[path = "../support/mod.rs"]
 mod support;

@@ -147,6 +147,10 @@ pub struct ClientConnection {
     has_lost_a_caller: bool,
 
     one_ways: OneWays,
+    /// Whether the server has asked for no more calls on this connection.
+    is_told_to_go: bool,
+    /// The ping that follows the one-way calls after a go-away, while it is unanswered.
+    handover_ping: Option<Ticket>,
     /// The ping of [`Phase::Confirming`].
     last_ping: Option<Ticket>,
     half_close_at: Option<Instant>,
@@ -189,6 +193,8 @@ impl ClientConnection {
             is_silent: false,
             has_lost_a_caller: false,
             one_ways: OneWays::default(),
+            is_told_to_go: false,
+            handover_ping: None,
             last_ping: None,
             half_close_at: None,
             is_watched: false,

@@ -4,15 +4,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tokio::time::Instant;
+
 use super::{Answer, Costs, Job, Token};
 use crate::Limits;
 use crate::proto::memory::{Account, Charge, Usage};
+use crate::proto::time::earliest;
 
 /// With this much waiting to be written, no more calls start: the client is not keeping up.
 const MAX_UNSENT: usize = 256 * 1024;
 /// How far a connection is read beyond the calls that can start, in bytes on the wire and in calls.
 /// Reading on is how it sees the calls' true times of arrival, and the end of the stream.
 const READ_AHEAD: (usize, usize) = (256 * 1024, 4096);
+/// The same in bytes for calls with a deadline, which would age unseen in the kernel's buffers. It
+/// is several times what those hold.
+const TIMED_READ_AHEAD: usize = 64 << 20;
 
 /// What waits its turn on a connection.
 #[derive(Debug)]
@@ -62,6 +68,10 @@ pub enum Next<T> {
     Start(T, Job, Started),
     /// Send this answer.
     Answer(T, Answer),
+    /// This call has become too late: send [`Job::refuse_as_late`].
+    Shed(T, Job),
+    /// The next call burns CPU. Wait for the server to have a worker for it, and ask again.
+    Turn,
     /// Nothing, until a call is pushed, suspends or finishes, or the backlog shrinks.
     Idle,
     /// Ask again after a pause: the next call waits for something that the whole server shares.
@@ -89,6 +99,11 @@ impl Started {
         self.is_parallel
     }
 
+    /// Whether it is one of the few calls that are timed closely.
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.number % 8 == 1
+    }
+
     /// Whether its caller waits for an answer.
     pub fn wants_answer(&self) -> bool {
         self.wants_answer
@@ -99,6 +114,8 @@ impl Started {
 #[derive(Clone, Copy, Debug, Default)]
 struct Size {
     wire: usize,
+    /// The part of `wire` that has a deadline.
+    timed: usize,
     memory: usize,
 }
 
@@ -109,13 +126,17 @@ struct Tally(Size, Charge);
 impl Tally {
     #[inline]
     fn add(&mut self, size: Size) {
-        self.0 = Size { wire: self.0.wire + size.wire, memory: self.0.memory + size.memory };
+        self.0.wire += size.wire;
+        self.0.timed += size.timed;
+        self.0.memory += size.memory;
         self.1.set(self.0.memory);
     }
 
     #[inline]
     fn remove(&mut self, size: Size) {
-        self.0 = Size { wire: self.0.wire - size.wire, memory: self.0.memory - size.memory };
+        self.0.wire -= size.wire;
+        self.0.timed -= size.timed;
+        self.0.memory -= size.memory;
         self.1.set(self.0.memory);
     }
 }
@@ -123,12 +144,16 @@ impl Tally {
 /// One connection's queue of calls, and the rules for starting them. `T` says where an answer goes.
 ///
 /// Calls start in the order of their arrival. Each runs until it first waits before the next starts.
+/// One whose answer would come after its deadline is shed instead.
 #[derive(Debug)]
 pub struct Admission<T> {
     policy: Policy,
     costs: Arc<Costs>,
     queue: VecDeque<(T, Work, Size)>,
     queued: Tally,
+    /// No queued call becomes too late before this, but for the newest `unseen`.
+    shed_at: Option<Instant>,
+    unseen: usize,
     running: Tally,
     /// How many calls are running, and how many of each message that has any.
     count: usize,
@@ -147,6 +172,8 @@ impl<T> Admission<T> {
             policy,
             costs,
             queue: VecDeque::new(),
+            shed_at: None,
+            unseen: 0,
             queued: Tally(Size::default(), account.charge(Usage::Queued)),
             running: Tally(Size::default(), account.charge(Usage::Running)),
             count: 0,
@@ -162,9 +189,13 @@ impl<T> Admission<T> {
     #[inline]
     pub fn push(&mut self, recipient: T, work: Work) {
         let size = match &work {
-            Work::Call(job) => Size { wire: job.size(), memory: job.memory() },
-            Work::Ping(answer) => Size { wire: 0, memory: answer.size() },
+            Work::Call(job) => {
+                let timed = job.request.context().deadline().map_or(0, |_| job.size());
+                Size { wire: job.size(), timed, memory: job.memory() }
+            }
+            Work::Ping(answer) => Size { memory: answer.size(), ..Size::default() },
         };
+        self.unseen += 1;
         self.queued.add(size);
         self.queue.push_back((recipient, work, size));
     }
@@ -172,7 +203,11 @@ impl<T> Admission<T> {
     /// Whether the connection should be read further.
     #[inline]
     pub fn wants_input(&self) -> bool {
-        self.queued.0.wire < READ_AHEAD.0 && self.queue.len() < READ_AHEAD.1
+        let Size { wire, timed, .. } = self.queued.0;
+        // A client that does not take its answers has no use for timely ones.
+        let timed = if self.backlog.unsent < MAX_UNSENT { timed } else { 0 };
+        let allowance = timed.min(TIMED_READ_AHEAD).min(self.policy.max_running_bytes);
+        wire - allowance < READ_AHEAD.0 && self.queue.len() < READ_AHEAD.1
     }
 
     /// The calls and pings that wait.
@@ -198,21 +233,28 @@ impl<T> Admission<T> {
                     && self.backlog.unsent < MAX_UNSENT))
     }
 
-    /// Takes the oldest call or ping, if its turn has come.
+    /// Takes the oldest call or ping, if it can go on at `now`. `has_turn` says that a
+    /// [`Next::Turn`] has been waited for since the last start.
     #[inline]
-    #[expect(clippy::should_implement_trait, reason = "it has more outcomes than an iterator")]
-    pub fn next(&mut self) -> Next<T> {
+    pub fn next(&mut self, now: Instant, has_turn: bool) -> Next<T> {
         while self.can_proceed() {
-            let is_held = matches!(&self.queue[0].1, Work::Call(job) if !self.has_resources(job));
+            let is_late = self.is_late(&self.queue[0].1, now);
+            let is_held =
+                !is_late && matches!(&self.queue[0].1, Work::Call(job) if !self.has_resources(job));
             // Nobody can receive the answer, so waiting for the means to make it is pointless.
             let is_unwanted = |work: &Work| matches!(work, Work::Call(job) if job.wants_answer());
             if is_held && !(self.is_closed && is_unwanted(&self.queue[0].1)) {
                 return Next::Later;
             }
+            let needs_turn = matches!(&self.queue[0].1, Work::Call(job) if self.is_parallel(job));
+            if needs_turn && !(has_turn || is_late || is_held) {
+                return Next::Turn;
+            }
             let Some((recipient, work, size)) = self.queue.pop_front() else { break };
             let next = match work {
                 _ if is_held => None,
                 Work::Ping(answer) => Some(Next::Answer(recipient, answer)),
+                Work::Call(job) if is_late => Some(Next::Shed(recipient, job)),
                 Work::Call(job) => {
                     let started = self.start(&job, size);
                     Some(Next::Start(recipient, job, started))
@@ -229,6 +271,47 @@ impl<T> Admission<T> {
         Next::Idle
     }
 
+    /// When to call [`shed`](Self::shed), if any queued call has a deadline.
+    #[inline]
+    pub fn shed_at(&mut self) -> Option<Instant> {
+        let seen = self.queue.len().saturating_sub(std::mem::take(&mut self.unseen));
+        let latest_starts = self.queue.range(seen..).filter_map(|(_, work, _)| match work {
+            Work::Call(job) => self.costs.latest_start(&job.request),
+            Work::Ping(_) => None,
+        });
+        self.shed_at = earliest([self.shed_at.filter(|_| seen > 0), latest_starts.min()]);
+        self.shed_at
+    }
+
+    /// Takes out the calls that are too late at `now`, wherever they are in the queue.
+    pub fn shed(&mut self, now: Instant) -> Vec<(T, Job)> {
+        let mut late = Vec::new();
+        for _ in 0..self.queue.len() {
+            match self.queue.pop_front() {
+                Some((recipient, Work::Call(job), size))
+                    if self.costs.is_late(&job.request, now) =>
+                {
+                    self.queued.remove(size);
+                    late.push((recipient, job));
+                }
+                kept => self.queue.extend(kept),
+            }
+        }
+        self.unseen = self.queue.len();
+        late
+    }
+
+    #[inline]
+    fn is_late(&self, work: &Work, now: Instant) -> bool {
+        matches!(work, Work::Call(job) if self.costs.is_late(&job.request, now))
+    }
+
+    /// A one-way call goes alone however slow it is: its sender has no other way to order it.
+    #[inline]
+    fn is_parallel(&self, job: &Job) -> bool {
+        job.wants_answer() && self.costs.is_slow(job.message_index())
+    }
+
     #[inline]
     fn has_resources(&self, job: &Job) -> bool {
         let (message, account) = (job.message_index(), self.running.1.account());
@@ -240,8 +323,7 @@ impl<T> Admission<T> {
     #[inline]
     fn start(&mut self, job: &Job, size: Size) -> Started {
         let (message, wants_answer) = (job.message_index(), job.wants_answer());
-        // A one-way call goes alone however slow it is: its sender has no other way to order it.
-        let is_parallel = wants_answer && self.costs.is_slow(message);
+        let is_parallel = self.is_parallel(job);
         self.started += 1;
         let started = Started { number: self.started, message, size, wants_answer, is_parallel };
         self.starting = Some(started).filter(|_| !is_parallel);

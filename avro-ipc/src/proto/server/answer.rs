@@ -106,6 +106,12 @@ impl Answer {
         self.is_silent() && !matches!(self.body, Body::Failed(..))
     }
 
+    /// Whether it holds a response or a declared error, which takes a whole run of a handler.
+    #[inline]
+    pub fn is_result(&self) -> bool {
+        matches!(&self.body, Body::Reply(reply) if reply.outcome() != Outcome::SystemError)
+    }
+
     /// The bytes that it holds, near enough.
     #[inline]
     pub fn size(&self) -> usize {

@@ -1,5 +1,6 @@
 //! The state of one connection of a server: what it reads, what it writes, and how it ends.
 
+mod retirement;
 mod standstill;
 
 use std::io;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::retirement::Retirement;
 use self::standstill::Standstill;
 use super::drain::{Drain, InTransit, Stage, Status};
 use super::replies::Replies;
@@ -53,6 +55,8 @@ pub struct ServerConnection {
     input: Input,
     /// When bytes last came, or the connection opened.
     heard_at: Instant,
+    /// When the message that is arriving began to.
+    began_at: Instant,
     in_transit: InTransit,
     stall: StallTimer,
     standstill: Standstill,
@@ -60,6 +64,7 @@ pub struct ServerConnection {
     look_at: Option<Instant>,
     recheck: Recheck,
     drain: Option<Box<Drain>>,
+    retirement: Option<Box<Retirement>>,
     /// Pings that wait their turn.
     pings: usize,
     /// The calls that had started when the client last heard of it, and when to tell it next.
@@ -97,12 +102,14 @@ impl ServerConnection {
             replies: Replies::new(format, account),
             input: Input::Flowing,
             heard_at: now,
+            began_at: now,
             in_transit: InTransit::new(now, limits.drain_timeout),
             stall: StallTimer::new(limits.stall_timeout),
             standstill: Standstill::default(),
             look_at: None,
             recheck: Recheck::default(),
             drain: None,
+            retirement: None,
             pings: 0,
             reported: (0, now),
             refusal: None,
@@ -159,15 +166,23 @@ impl ServerConnection {
         (self.heard_at, self.recheck) = (now, Recheck::default());
         let is_declining = self.drain.as_ref().is_some_and(|drain| drain.stage > Stage::Running);
         let took_notices = self.session.takes_notices();
-        let Self { session, replies, stall, pings, refusal: first_refusal, .. } = self;
+        if !self.deframer.is_midway() {
+            self.began_at = now;
+        }
+        let Self { session, replies, stall, pings, refusal: first_refusal, began_at, .. } = self;
         let mut is_refused = false;
         let fed = self.deframer.feed(bytes, |Frame { serial, bytes, refusal }| {
             stall.stop();
-            let accepted = match refusal {
+            let mut accepted = match refusal {
                 _ if is_refused => return,
                 None => session.accept(bytes, now),
                 Some(refusal) => session.refuse(bytes, &refusal, now),
             };
+            // A client measures the time that is left when it writes a call's first byte.
+            let delay = now - std::mem::replace(began_at, now);
+            if let (Accepted::Call(job), false) = (&mut accepted, delay.is_zero()) {
+                job.backdate(delay);
+            }
             let answer = match accepted {
                 Accepted::Call(job) if !job.wants_answer() => {
                     return queue(Token(0), Work::Call(job));
@@ -286,7 +301,9 @@ impl ServerConnection {
         self.session.cancel();
         if !is_hang_up(&error) {
             self.failure.get_or_insert(error);
-            (self.drain, self.look_at) = (Some(Box::new(Drain::without_replies(now))), Some(now));
+            // Nothing is in transit, so nothing is waited for.
+            let drain = Drain::half_closed(now, Duration::ZERO);
+            (self.drain, self.look_at) = (Some(Box::new(drain)), Some(now));
         }
     }
 
@@ -324,7 +341,8 @@ impl ServerConnection {
             self.look_at = None;
         }
         let report_at = (self.pings > 0).then_some(self.reported.1);
-        earliest([self.stall.deadline(), first_message_by, self.look_at, report_at])
+        let retire_at = self.retirement.is_some().then(|| self.advance_retirement(now)).flatten();
+        earliest([self.stall.deadline(), first_message_by, self.look_at, report_at, retire_at])
     }
 
     /// A handler that is stuck must not keep the socket of a client that has gone.

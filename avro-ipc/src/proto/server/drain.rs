@@ -20,6 +20,7 @@ const SLOWEST_PATH: f64 = 64.0 * 1024.0;
 /// An estimate of when the client will have received all that has been written.
 #[derive(Clone, Copy, Debug)]
 pub struct InTransit {
+    written_at: Instant,
     until: Instant,
     longest: Duration,
 }
@@ -27,19 +28,29 @@ pub struct InTransit {
 impl InTransit {
     /// Nothing is in transit at `now`, and no estimate will lie more than `longest` ahead.
     pub fn new(now: Instant, longest: Duration) -> Self {
-        Self { until: now, longest }
+        Self { written_at: now, until: now, longest }
     }
 
     /// Notes that `count` bytes were written.
     #[inline]
     pub fn add(&mut self, count: usize, now: Instant) {
         let until = self.until.max(now) + Duration::from_secs_f64(count as f64 / SLOWEST_PATH);
+        self.written_at = now;
         self.until = until.min(instant_after(now, self.longest));
+    }
+
+    pub(super) fn written_at(&self) -> Instant {
+        self.written_at
+    }
+
+    /// When bytes were last on their way, for a client that was last heard at `heard_at`.
+    pub(super) fn used_at(&self, heard_at: Instant) -> Instant {
+        self.until.max(heard_at)
     }
 
     /// When a client that was last heard at `heard_at` can have nothing more to send or receive.
     pub fn quiet_at(&self, heard_at: Instant) -> Instant {
-        self.until.max(heard_at) + QUIET
+        self.used_at(heard_at) + QUIET
     }
 }
 
@@ -86,9 +97,9 @@ impl Drain {
         Self { stage: Stage::Running, since: now, decline_at, give_up_at }
     }
 
-    /// For a connection on which nothing more can be written, so that nothing is in transit.
-    pub(super) fn without_replies(now: Instant) -> Self {
-        Self { stage: Stage::HalfClosed, ..Self::new(now, Duration::ZERO) }
+    /// For a connection on which nothing more is to be written.
+    pub(super) fn half_closed(now: Instant, limit: Duration) -> Self {
+        Self { stage: Stage::HalfClosed, ..Self::new(now, limit) }
     }
 
     /// Moves on as far as it can, and says when to look again.

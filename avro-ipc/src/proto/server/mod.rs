@@ -6,6 +6,8 @@ mod connection;
 mod costs;
 mod drain;
 mod health;
+mod lateness;
+mod lifetime;
 mod replies;
 mod session;
 
@@ -16,4 +18,6 @@ pub use self::connection::{Probe, ServerConnection, Token, is_hang_up};
 pub use self::costs::Costs;
 pub use self::drain::InTransit;
 pub use self::health::Health;
+pub(crate) use self::lateness::too_late;
+pub use self::lifetime::Lifetime;
 pub use self::session::{Accepted, Job, Session};

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
+use tracing::Span;
 
-use super::{Answer, Body, Envelope};
+use super::{Answer, Body, Envelope, too_late};
 use crate::codec::{DataError, Decoder};
 use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts};
 use crate::proto::handshake::ServerHandshake;
@@ -14,6 +15,7 @@ use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::reserved;
 use crate::proto::time::instant_after;
 use crate::quote::quote;
+use crate::span::{self, Side};
 use crate::telemetry::Subject;
 use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request, Status};
 
@@ -70,9 +72,22 @@ impl Job {
         !self.envelope.is_silent()
     }
 
+    /// Notes that the call was `delay` older than it looked, as when its bytes took long to come.
+    pub fn backdate(&mut self, delay: Duration) {
+        let deadline = &mut self.request.context_mut().deadline;
+        *deadline = deadline.map(|deadline| deadline.checked_sub(delay).unwrap_or(deadline));
+    }
+
+    /// Turns the call away because its answer would come too late.
+    pub fn refuse_as_late(self) -> Answer {
+        self.refuse(&too_late())
+    }
+
     /// Turns the call away with `error`, whose text the client sees.
     pub fn refuse(self, error: &Error) -> Answer {
-        Subject::of(&self.request).refused("a call", error);
+        let span = span::of(Side::Server, &self.request).unwrap_or_else(Span::none);
+        span::record(&span, Err(error));
+        span.in_scope(|| Subject::of(&self.request).refused("a call", error));
         self.envelope.seal(Body::refused(error))
     }
 
@@ -94,6 +109,7 @@ pub struct Session {
     /// For the metadata of the handshake, if there is any.
     charge: Option<Charge>,
     takes_notices: bool,
+    has_had_calls: bool,
     /// Callers repeat themselves, and comparing one name is cheaper than hashing it.
     last_message: usize,
 }
@@ -103,7 +119,15 @@ impl Session {
     pub fn new(server: Arc<ServerHandshake>, mut peer: Peer, account: Arc<Account>) -> Self {
         peer.account = Some(account);
         let peer = Arc::new(peer);
-        Self { server, peer, pairing: None, charge: None, takes_notices: false, last_message: 0 }
+        Self {
+            server,
+            peer,
+            pairing: None,
+            charge: None,
+            takes_notices: false,
+            has_had_calls: false,
+            last_message: 0,
+        }
     }
 
     /// Takes the client to speak the server's own protocol, for a transport that has no handshake.
@@ -121,6 +145,11 @@ impl Session {
     /// Whether the client has said that it understands a go-away.
     pub(super) fn takes_notices(&self) -> bool {
         self.takes_notices
+    }
+
+    /// Whether the client has sent more than pings.
+    pub(super) fn has_had_calls(&self) -> bool {
+        self.has_had_calls
     }
 
     /// Whether the client's protocol has a one-way message.
@@ -172,6 +201,7 @@ impl Session {
             let answer = envelope.seal(Body::Nothing);
             return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
         }
+        self.has_had_calls = true;
         let index = match pairing.own.messages().get(self.last_message) {
             Some(last) if last.name().as_bytes() == name => Some(self.last_message),
             _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
@@ -196,6 +226,7 @@ impl Session {
         let mut request = RequestParts::new(pairing, index, Payload::Received(message));
         request.context.metadata = metadata;
         request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
+        request.context.received_at = Some(now);
         request.context.peer = Some(self.peer.clone());
         request.context.call.get_or_init(Arc::default);
         Accepted::Call(Job { request: request.into(), envelope })

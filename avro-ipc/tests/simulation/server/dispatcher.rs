@@ -93,10 +93,11 @@ impl Dispatcher {
         let mut state = self.0.borrow_mut();
         let wanted_input = state.admission.wants_input();
         let retry_at = loop {
-            match state.admission.next() {
+            match state.admission.next(now(), true) {
                 Next::Start(token, job, call) => self.run(&mut state, responder, token, job, call),
                 Next::Answer(token, answer) => state.deliver(token, answer),
-                Next::Idle => break None,
+                Next::Shed(token, job) => state.deliver(token, job.refuse_as_late()),
+                Next::Idle | Next::Turn => break None,
                 Next::Later => break Some(now() + Duration::from_millis(10)),
             }
         };

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use avro_ipc::Error;
+use avro_ipc::telemetry::OpenConnection;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1, http2};
@@ -101,6 +102,8 @@ struct State {
     idle: Vec<Http1>,
     /// An HTTP/2 connection, which all calls share.
     shared: Option<Http2>,
+    /// Whether the last connection was one.
+    was_http2: bool,
     last_failure: Option<(Error, Instant)>,
     has_reaper: bool,
 }
@@ -169,10 +172,12 @@ impl Pool {
 
     /// `None` means that a connection may have come free.
     async fn wait_or_dial(self: &Arc<Self>, asked_at: Instant) -> Result<Option<Sender>, Error> {
+        // One HTTP/2 connection serves all the calls that wait, so they do not each dial.
+        let places = if lock(&self.state).was_http2 { DIALS_AT_ONCE } else { 1 };
         let permit = tokio::select! {
             biased;
             () = self.freed.notified() => return Ok(None),
-            permit = self.dials.clone().acquire_owned() => permit,
+            permit = self.dials.clone().acquire_many_owned(places as u32) => permit,
         };
         {
             let state = lock(&self.state);
@@ -213,10 +218,11 @@ impl Pool {
         Stacked { socket, traffic, is_http2, .. }: Stacked,
     ) -> hyper::Result<Sender> {
         let socket = TokioIo::new(socket);
+        lock(&self.state).was_http2 = is_http2;
         if !is_http2 {
             let (sender, connection) =
                 http1::Builder::new().max_buf_size(HTTP1_BUFFER).handshake(socket).await?;
-            tokio::spawn(connection);
+            self.drive(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
@@ -227,7 +233,7 @@ impl Pool {
             .initial_connection_window_size(CONNECTION_WINDOW)
             .handshake(socket)
             .await?;
-        tokio::spawn(connection);
+        self.drive(connection);
         let (progress, uploads) = Default::default();
         let shared = Http2 {
             sender,
@@ -239,6 +245,15 @@ impl Pool {
         };
         lock(&self.state).shared = Some(shared.clone());
         Ok(Sender::Http2(shared))
+    }
+
+    fn drive(&self, connection: impl Future + Send + 'static) {
+        let open = OpenConnection::dialed(self.dialer.address());
+        tokio::spawn(async move {
+            // A failure is reported to the calls that it concerns.
+            connection.await;
+            drop(open);
+        });
     }
 
     /// Gives no more requests to a connection that failed one.

@@ -2,13 +2,18 @@
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use avro_ipc::Limits;
-use avro_ipc::proto::server::InTransit;
+use avro_ipc::proto::server::{InTransit, Lifetime};
 use avro_ipc::proto::time::{PROGRESS_STEP, StallTimer, earliest, instant_after};
 use tokio::time::Instant;
 
 use crate::lock;
+
+/// Closing an HTTP/1 connection fails a request that is on its way. This is longer than our own
+/// client keeps an idle one.
+const SHORTEST_HTTP1_IDLE: Duration = Duration::from_secs(5);
 
 /// Shared by the socket, the requests and the connection's task.
 #[derive(Clone)]
@@ -33,10 +38,24 @@ pub(super) struct State {
     /// The bytes written, and a whole step for each reply that has gone.
     reply_progress: u64,
     reply_stall: StallTimer,
+    lifetime: Lifetime,
+    /// When a request or a reply last ended.
+    used_at: Instant,
+    retirement: Retirement,
+    /// How long a client that has been told to go may say nothing.
+    patience: Duration,
+}
+
+/// How far a connection is in being closed for its idleness or its age.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Retirement {
+    NotDue,
+    Due,
+    Begun,
 }
 
 impl Activity {
-    pub(super) fn new(limits: &Limits) -> Self {
+    pub(super) fn new(limits: &Limits, lifetime: Lifetime) -> Self {
         let now = Instant::now();
         Self(Arc::new(Mutex::new(State {
             is_http2: false,
@@ -51,6 +70,10 @@ impl Activity {
             unsent_replies: 0,
             reply_progress: 0,
             reply_stall: StallTimer::new(limits.stall_timeout),
+            lifetime,
+            used_at: now,
+            retirement: Retirement::NotDue,
+            patience: limits.stall_timeout,
         })))
     }
 
@@ -82,7 +105,11 @@ struct Guard(Activity, fn(&mut State));
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.1(&mut self.0.state());
+        let mut state = self.0.state();
+        self.1(&mut state);
+        if state.lifetime != Lifetime::default() {
+            state.used_at = Instant::now();
+        }
     }
 }
 
@@ -122,6 +149,48 @@ impl State {
             // Health checks and idle pools connect and say nothing, so this counts as leaving.
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(earliest([first_request_by, self.head_stall.deadline(), self.reply_stall.deadline()]))
+        let stalls_at = earliest([self.head_stall.deadline(), self.reply_stall.deadline()]);
+        Ok(earliest([first_request_by, stalls_at, self.check_lifetime(now)?]))
+    }
+
+    fn check_lifetime(&mut self, now: Instant) -> io::Result<Option<Instant>> {
+        let is_busy = self.open_requests + self.unsent_replies + self.head_size > 0;
+        let shortest = if self.is_http2 { Duration::ZERO } else { SHORTEST_HTTP1_IDLE };
+        // The end of an HTTP/2 request does not wake this task, so a busy one is looked at too.
+        let idle_at = self.lifetime.idle_timeout.map(|timeout| match is_busy {
+            true => instant_after(now, timeout.max(Duration::from_millis(100))),
+            false => instant_after(self.used_at, timeout.max(shortest)),
+        });
+        if self.retirement == Retirement::NotDue {
+            // An HTTP/1 connection learns of its age from its next response.
+            let due_at = earliest([idle_at, self.lifetime.ends_at.filter(|_| self.is_http2)]);
+            if due_at.is_none_or(|at| at > now) || !self.has_had_requests {
+                return Ok(due_at.filter(|at| *at > now));
+            }
+            (self.retirement, self.used_at) = (Retirement::Due, now);
+        }
+        // Hyper would wait for ever for a frozen HTTP/2 peer to acknowledge the end.
+        let since = if is_busy || !self.is_http2 { now } else { self.used_at.max(self.heard_at) };
+        let given_up_at = instant_after(since, self.patience);
+        if given_up_at <= now {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            Ok(Some(given_up_at))
+        }
+    }
+
+    /// Says, once, that hyper is to end the connection gracefully.
+    pub(super) fn take_retirement(&mut self) -> bool {
+        let is_due = self.retirement == Retirement::Due;
+        if is_due {
+            self.retirement = Retirement::Begun;
+        }
+        is_due
+    }
+
+    /// Whether the next HTTP/1 response is to be the last.
+    pub(super) fn wants_to_close(&self) -> bool {
+        self.stopping_until.is_some()
+            || self.lifetime.ends_at.is_some_and(|at| at <= Instant::now())
     }
 }

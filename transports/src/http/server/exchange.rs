@@ -8,11 +8,12 @@ use avro_ipc::proto::framing::Framing;
 use avro_ipc::proto::memory::{Charge, Usage};
 use avro_ipc::proto::time::Recheck;
 use avro_ipc::server::StatelessConnection;
-use avro_ipc::{Limits, Peer};
+use avro_ipc::{Health, Limits, Peer};
 use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::Body;
+use tokio::time::Instant;
 use tower::BoxError;
 
 use crate::http::body::{BodyReader, Progress, Unread};
@@ -45,31 +46,32 @@ impl Exchanges {
         B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
     {
         if request.method() != Method::POST {
-            let mut response = refusal(StatusCode::METHOD_NOT_ALLOWED, "Avro RPC takes only POST");
+            let mut response =
+                plain_text(StatusCode::METHOD_NOT_ALLOWED, "Avro RPC takes only POST");
             response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
             return response;
         }
-        let is_http2 = request.version() == Version::HTTP_2;
+        let (is_http2, began_at) = (request.version() == Version::HTTP_2, Instant::now());
         let mut body = BodyReader::new(request.into_body(), self.progress.clone(), &self.limits);
         let message = match self.receive(&mut body, is_http2).await {
             Ok(message) => message,
             Err(Unread::Refused(error)) => {
                 tokio::spawn(body.discard());
-                return refusal(StatusCode::PAYLOAD_TOO_LARGE, error);
+                return plain_text(StatusCode::PAYLOAD_TOO_LARGE, error);
             }
             Err(Unread::NoRoom) => {
                 let reason = self.calls.account().budget().exhausted("another request");
-                let mut response = refusal(StatusCode::SERVICE_UNAVAILABLE, reason);
+                let mut response = plain_text(StatusCode::SERVICE_UNAVAILABLE, reason);
                 response.headers_mut().insert(UNRUN, HeaderValue::from_static("1"));
                 return response;
             }
             Err(Unread::Broken(error)) if error.kind() == io::ErrorKind::TimedOut => {
-                return refusal(StatusCode::REQUEST_TIMEOUT, error);
+                return plain_text(StatusCode::REQUEST_TIMEOUT, error);
             }
-            Err(Unread::Broken(error)) => return refusal(StatusCode::BAD_REQUEST, error),
+            Err(Unread::Broken(error)) => return plain_text(StatusCode::BAD_REQUEST, error),
         };
         drop(body);
-        let (answer, charge) = self.calls.answer(peer, message).await;
+        let (answer, charge) = self.calls.answer_since(began_at, peer, message).await;
         let mut out = Encoder::with_capacity(512);
         Framing::Plain.frame(&mut out, 0, |out| answer.write(out, &self.limits));
         drop(answer);
@@ -121,7 +123,16 @@ impl Exchanges {
     }
 }
 
-fn refusal(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
+/// The answer to a GET, as Kubernetes and load balancers send to see whether a server wants calls.
+pub(super) fn health_report(health: &Health) -> Response<Chunks> {
+    match (health.is_ready(), health.is_draining()) {
+        (true, _) => plain_text(StatusCode::OK, "ready"),
+        (_, true) => plain_text(StatusCode::SERVICE_UNAVAILABLE, "draining"),
+        _ => plain_text(StatusCode::SERVICE_UNAVAILABLE, "not ready"),
+    }
+}
+
+fn plain_text(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
     let mut response = Response::new(Chunks::from(format!("{reason}\n")));
     *response.status_mut() = status;
     response

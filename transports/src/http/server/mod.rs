@@ -13,12 +13,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use avro_ipc::Peer;
 use avro_ipc::proto::memory::Usage;
+use avro_ipc::proto::server::Lifetime;
 use avro_ipc::proto::time::instant_after;
-use avro_ipc::server::StatelessConnection;
-use avro_ipc::{Limits, Peer};
+use avro_ipc::server::{Acceptor, StatelessConnection};
 use http::header::CONNECTION;
-use http::{HeaderValue, Request, Response, Version};
+use http::{HeaderValue, Method, Request, Response, Version};
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -27,7 +28,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
-use self::exchange::Exchanges;
+use self::exchange::{Exchanges, health_report};
 pub use self::service::HttpService;
 use self::socket::HyperSocket;
 use super::chunks::Chunks;
@@ -45,9 +46,11 @@ pub(crate) async fn serve(
     socket: Socket,
     peer: Peer,
     calls: StatelessConnection,
-    limits: &Limits,
+    acceptor: &Acceptor,
+    lifetime: Lifetime,
     stop: &CancellationToken,
 ) -> io::Result<()> {
+    let limits = acceptor.limits();
     let mut builder = auto::Builder::new(TokioExecutor::new());
     builder.http1().header_read_timeout(None);
     builder
@@ -58,12 +61,15 @@ pub(crate) async fn serve(
         .max_frame_size(FRAME_SIZE)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW);
-    let activity = Activity::new(limits);
+    let activity = Activity::new(limits, lifetime);
     let socket =
         HyperSocket::new(socket, activity.clone(), calls.account().charge(Usage::Connections));
     let exchanges = Arc::new(Exchanges::new(calls, limits));
-    let service =
-        service_fn(|request| answer(request, peer.clone(), exchanges.clone(), activity.clone()));
+    let service = service_fn(|request: Request<Incoming>| {
+        let is_probe = matches!(*request.method(), Method::GET | Method::HEAD);
+        let report = is_probe.then(|| health_report(acceptor.health()));
+        answer(request, report, peer.clone(), exchanges.clone(), activity.clone())
+    });
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let mut timer = Timer::default();
     let mut drive = |cx: &mut Context<'_>, close: bool| {
@@ -73,6 +79,10 @@ pub(crate) async fn serve(
         match connection.as_mut().poll(cx) {
             Poll::Pending => loop {
                 let wanted = activity.state().check(Instant::now())?;
+                if activity.state().take_retirement() {
+                    connection.as_mut().graceful_shutdown();
+                    cx.waker().wake_by_ref();
+                }
                 ready!(timer.poll(cx, wanted));
             },
             Poll::Ready(Err(error)) if error.downcast_ref().is_some_and(hyper::Error::is_parse) => {
@@ -112,16 +122,20 @@ pub(crate) async fn serve(
 
 async fn answer(
     request: Request<Incoming>,
+    report: Option<Response<Chunks>>,
     peer: Peer,
     exchanges: Arc<Exchanges>,
     activity: Activity,
 ) -> Result<Response<Chunks>, Infallible> {
     let (is_http2, _open) = (request.version() == Version::HTTP_2, activity.open_request());
-    let mut response = exchanges.respond(peer, request).await;
+    let mut response = match report {
+        Some(report) => report,
+        None => exchanges.respond(peer, request).await,
+    };
     if is_http2 {
         return Ok(response.map(|reply| reply.holding(activity.unsent_reply())));
     }
-    if activity.state().stopping_until.is_some() {
+    if activity.state().wants_to_close() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     Ok(response)

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
 use avro_ipc::server::Acceptor;
-use avro_ipc::{Error, Limits, Peer, Responder};
+use avro_ipc::{Error, Health, Limits, Peer, Responder};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response, Version};
@@ -54,6 +54,11 @@ impl HttpService {
             "an HttpService",
         )?;
         Ok(Self::from(Acceptor::new(service.into(), limits)))
+    }
+
+    /// The handle that tells avro-ipc's balancers whether this service wants calls.
+    pub fn health(&self) -> Health {
+        self.acceptor.health().clone()
     }
 }
 

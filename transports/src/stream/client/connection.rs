@@ -5,6 +5,7 @@ use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use avro_ipc::client::CallsInProgress;
 use avro_ipc::proto::client::{ClientConnection, Phase, Remote, Ticket};
@@ -15,7 +16,7 @@ use avro_ipc::{Error, ErrorKind, Limits, Reply, Request};
 use bytes::Bytes;
 use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
-use tokio::time::{Sleep, sleep_until};
+use tokio::time::{Sleep, sleep_until, timeout};
 
 use crate::lock;
 
@@ -27,7 +28,9 @@ pub(super) struct Connection {
     is_open: AtomicBool,
     /// The runtime of the driver, whose one timer serves all the calls that are polled there.
     runtime: runtime::Id,
-    /// Notified when the delivery of the one-way calls is known.
+    /// Replaced connections whose one-way calls go before this one's, and whether there are any.
+    predecessors: (Mutex<Vec<Arc<Self>>>, AtomicBool),
+    /// Notified when the delivery of the one-way calls is known, or they have been handed over.
     pub(super) delivered: Notify,
     state: Mutex<State>,
 }
@@ -51,6 +54,7 @@ impl Connection {
             room: Semaphore::new(limits.max_in_flight),
             is_open: AtomicBool::new(true),
             runtime: Handle::current().id(),
+            predecessors: Default::default(),
             delivered: Notify::new(),
             state: Mutex::new(State { core, driver: None }),
         })
@@ -115,6 +119,34 @@ impl Connection {
         }
     }
 
+    /// Has one-way calls wait for those that the server has yet to take from `earlier` connections.
+    pub(super) fn follow(&self, earlier: &[Arc<Self>]) {
+        let earlier = earlier.iter().filter(|it| it.state().core.is_handing_over());
+        let mut predecessors = lock(&self.predecessors.0);
+        predecessors.extend(earlier.cloned());
+        self.predecessors.1.store(!predecessors.is_empty(), Relaxed);
+    }
+
+    /// To fail the call would be worse than to let it overtake, so it waits half its time at most.
+    async fn wait_for_predecessors(&self, request: &Request) {
+        let predecessors = lock(&self.predecessors.0).clone();
+        let handed_over = async {
+            for earlier in predecessors {
+                loop {
+                    let notified = earlier.delivered.notified();
+                    if !earlier.state().core.is_handing_over() {
+                        break;
+                    }
+                    notified.await;
+                }
+            }
+        };
+        let patience = request.context().remaining().unwrap_or(Duration::MAX) / 2;
+        let _ = timeout(patience, handed_over).await;
+        self.predecessors.1.store(false, Relaxed);
+        lock(&self.predecessors.0).clear();
+    }
+
     /// Whether the current task runs on the driver's runtime. Another may be running while that
     /// one stands still.
     #[inline]
@@ -131,6 +163,11 @@ impl Connection {
         request: &Request,
         waiting: &CallsInProgress,
     ) -> Result<Reply, Error> {
+        let _following;
+        if self.predecessors.1.load(Relaxed) && request.message().is_one_way() {
+            _following = waiting.enter(request);
+            Box::pin(self.wait_for_predecessors(request)).await;
+        }
         let _waiting;
         let _permit = match self.room.try_acquire() {
             Ok(permit) => permit,

@@ -9,6 +9,7 @@ use std::time::Duration;
 use avro_ipc::proto::client::Phase;
 use avro_ipc::proto::framing::{Deframer, Outbox};
 use avro_ipc::proto::time::{Recheck, StallTimer, earliest};
+use avro_ipc::telemetry::OpenConnection;
 use avro_ipc::{Error, ErrorKind, Limits};
 use tokio::io::AsyncWrite;
 use tokio::time::Instant;
@@ -77,6 +78,7 @@ impl Driver {
     }
 
     pub(super) async fn run(mut self, peer: String) {
+        let _open = OpenConnection::dialed(&peer);
         drive(|cx| {
             self.poll(cx).unwrap_or_else(|cause| {
                 tracing::debug!(target: "avro_ipc", peer, %cause, "a connection ended");
@@ -124,6 +126,7 @@ impl Driver {
         state.core.take_wakers(&mut self.wakers);
         let (phase, awaits_reply) = (state.core.phase(), state.core.awaits_reply());
         let is_delivery_known = phase > Phase::Draining && state.core.delivery().is_some();
+        let is_handed_over = phase != Phase::Open && !state.core.is_handing_over();
         let has_work = state.core.needs_driver() || state.core.can_transmit();
         self.connection.park_driver(state, cx.waker());
         if has_work && self.write_failure.is_none() {
@@ -139,7 +142,7 @@ impl Driver {
             cx.waker().wake_by_ref();
         }
         self.wakers.drain(..to_wake).for_each(Waker::wake);
-        if is_delivery_known {
+        if is_delivery_known || is_handed_over {
             self.connection.delivered.notify_waiters();
         }
         if phase == Phase::HalfClosed && !self.has_shut_down {

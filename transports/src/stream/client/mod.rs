@@ -126,6 +126,7 @@ impl StreamTransceiver {
             state.current.retain(|(key, _)| *key != hash);
             state.forget_ended();
             if let Ok(connection) = &opened {
+                connection.follow(&state.all);
                 state.current.push((hash, Current::Open(connection.clone())));
                 state.all.push(connection.clone());
             }

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use avro_ipc::{Channel, Error, Limits, Responder};
+use avro_ipc::{Channel, Error, Health, Limits, Responder};
+use avro_ipc_transports::ServerBuilder;
 use futures_util::stream;
 use tokio::io::{AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf, duplex, split};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
@@ -71,6 +72,7 @@ async fn pump(
 
 pub struct Piped {
     pub journal: Journal,
+    pub health: Health,
     pub network: Network,
     url: String,
     stop: CancellationToken,
@@ -83,15 +85,24 @@ impl Piped {
     }
 
     pub fn with(url: &str, limits: Limits, service: impl FnOnce(&Journal) -> Responder) -> Self {
+        Self::built(url, builder(url).limits(limits), service)
+    }
+
+    pub fn built(
+        url: &str,
+        settings: ServerBuilder,
+        service: impl FnOnce(&Journal) -> Responder,
+    ) -> Self {
         let url = named(url);
         let (accepted, mut streams) = unbounded_channel();
         let streams =
             stream::poll_fn(move |cx| streams.poll_recv(cx).map(|next| Some(Ok((next?, None)))));
-        let server = builder(&url).limits(limits).incoming(&url, streams).unwrap();
+        let server = settings.incoming(&url, streams).unwrap();
+        let health = server.health();
         let (journal, stop) = (Journal::default(), CancellationToken::new());
         let serving = server.serve_until(service(&journal), stop.clone().cancelled_owned());
         let network = Network { accepted, valves: Arc::default() };
-        Self { journal, network, url, stop, task: tokio::spawn(serving) }
+        Self { journal, health, network, url, stop, task: tokio::spawn(serving) }
     }
 
     pub async fn channel(&self, limits: Limits) -> Channel {

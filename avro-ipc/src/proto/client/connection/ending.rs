@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{ClientConnection, Phase, Slot, State, closing};
+use super::{ClientConnection, Phase, Slot, State, Ticket, closing};
 use crate::{Error, ErrorKind};
 
 /// How long a server may leave the last ping unanswered before it is shown that we have left.
@@ -20,6 +20,38 @@ impl ClientConnection {
                 self.finish(ticket, Err(closing()));
             }
         }
+    }
+
+    /// The next connection's one-way calls wait for this one's, so those are confirmed at once,
+    /// and not only after the last two-way call has ended.
+    pub(super) fn on_go_away(&mut self) {
+        let was_open = self.phase == Phase::Open;
+        self.retire();
+        self.is_told_to_go = true;
+        if was_open && self.is_handing_over() && self.waiting > 0 {
+            self.handover_ping = Some(self.enqueue_ping());
+        }
+    }
+
+    /// Whether the server has sent a go-away, and has yet to confirm one-way calls. Those of the
+    /// next connection could overtake them.
+    #[inline]
+    pub fn is_handing_over(&self) -> bool {
+        self.is_told_to_go
+            && self.phase != Phase::Closed
+            && self.one_ways.confirmed < self.one_ways.framed
+    }
+
+    fn has_waiting_callers(&self) -> bool {
+        self.waiting > usize::from(self.handover_ping.is_some())
+    }
+
+    fn enqueue_ping(&mut self) -> Ticket {
+        self.waiting += 1;
+        let state = State::Waiting(Waker::noop().clone());
+        let ping =
+            Slot { state, request: None, is_sent: false, one_ways_before: 0, deadline: None };
+        self.enqueue(false, ping)
     }
 
     /// Takes no more calls, and writes the queued ones. `is_watched` says that the caller will wait
@@ -50,7 +82,7 @@ impl ClientConnection {
 
     /// Moves on towards the end, once the last caller has left.
     pub(super) fn advance(&mut self, now: Instant) {
-        if self.phase != Phase::Draining || self.waiting > 0 {
+        if self.phase != Phase::Draining || self.has_waiting_callers() {
             return;
         }
         // Once they are confirmed, a ping only asks whether any was refused, and is not worth a wait.
@@ -59,11 +91,7 @@ impl ClientConnection {
             self.phase = Phase::Closed;
             return;
         }
-        self.waiting += 1;
-        let state = State::Waiting(Waker::noop().clone());
-        let ping =
-            Slot { state, request: None, is_sent: false, one_ways_before: 0, deadline: None };
-        self.last_ping = Some(self.enqueue(false, ping));
+        self.last_ping = Some(self.enqueue_ping());
         self.half_close_at = Some(now + HALF_CLOSE_AFTER);
         self.phase = Phase::Confirming;
     }
@@ -72,7 +100,8 @@ impl ClientConnection {
     #[inline]
     pub fn needs_driver(&self) -> bool {
         self.phase != Phase::Open
-            && (!self.wakers.is_empty() || (self.phase == Phase::Draining && self.waiting == 0))
+            && (!self.wakers.is_empty()
+                || (self.phase == Phase::Draining && !self.has_waiting_callers()))
     }
 
     /// Decides what to do about a last ping that has not been answered.

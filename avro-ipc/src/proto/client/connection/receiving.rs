@@ -26,7 +26,7 @@ impl ClientConnection {
     #[inline]
     pub fn on_frame(&mut self, frame: Frame) {
         match &frame.bytes[..] {
-            GO_AWAY => return self.retire(),
+            GO_AWAY => return self.on_go_away(),
             WORKING => return,
             _ => {}
         }
@@ -51,6 +51,7 @@ impl ClientConnection {
         // A server reads in order, so it has taken all that came before the call that it answers.
         self.one_ways.confirmed = self.one_ways.confirmed.max(slot.one_ways_before);
         self.unanswered -= 1;
+        self.handover_ping.take_if(|ping| *ping == ticket);
         if self.last_ping == Some(ticket) {
             self.delivery = Remote::read_ping_reply(&frame.bytes).unwrap_or(Ok(()));
             self.phase = Phase::Closed;

@@ -1,0 +1,58 @@
+//! Whether a call that has waited in a server's layers may still start.
+
+use tokio::time::Instant;
+
+use crate::proto::server::{Costs, too_late};
+use crate::telemetry::log_queue_delay;
+use crate::{Error, Request, lock};
+
+impl Request {
+    fn costs(&self) -> Option<&Costs> {
+        self.0.context.peer.as_ref()?.costs.as_deref()
+    }
+
+    /// When a server received the call, and its deadline, if it is one that may be shed.
+    #[inline]
+    pub(crate) fn time_span(&self) -> Option<(Instant, Instant)> {
+        let context = &self.0.context;
+        context.received_at.zip(context.deadline).filter(|_| !self.is_one_way_for_caller())
+    }
+
+    #[inline]
+    fn is_one_way_for_caller(&self) -> bool {
+        self.0.pairing.peer_message(self.0.index).is_none_or(|theirs| theirs.is_one_way())
+    }
+
+    /// When the call is refused if it is still in a queue. One without a deadline never is.
+    pub(crate) fn latest_start(&self) -> Option<Instant> {
+        self.costs()?.latest_start(self)
+    }
+
+    /// Checks that a call which may have waited in layers is not too late at `now`.
+    pub(crate) fn check_in_time(&self, now: Instant) -> Result<(), Error> {
+        let is_late = self.costs().is_some_and(|costs| costs.is_late_after_layers(self, now));
+        if is_late { Err(too_late()) } else { Ok(()) }
+    }
+
+    /// Notes that a layer is ready for the call at last, unless that is too late.
+    pub(crate) fn leave_queue(&self) -> Result<(), Error> {
+        let now = Instant::now();
+        self.check_in_time(now)?;
+        self.0.context.call.get().iter().for_each(|it| lock(&it.shared).dequeued_at = Some(now));
+        Ok(())
+    }
+
+    /// Notes that the call goes from the layers to its handler, unless it is too late.
+    #[inline]
+    pub(crate) fn enter_handler(&self) -> Result<(), Error> {
+        let (Some(call), Some(_)) = (self.0.context.call.get(), self.0.context.received_at) else {
+            return Ok(());
+        };
+        let now = Instant::now();
+        self.check_in_time(now)?;
+        log_queue_delay(self);
+        let mut state = lock(&call.shared);
+        (state.starts, state.started_at) = (state.starts.saturating_add(1), Some(now));
+        Ok(())
+    }
+}
