@@ -22,6 +22,8 @@ mod manual {
     struct GettingStarted;
     #[doc = include_str!("../../docs/idl.md")]
     struct Idl;
+    #[doc = include_str!("../../docs/overload.md")]
+    struct Overload;
     #[doc = include_str!("../../docs/production.md")]
     struct Production;
     #[doc = include_str!("../../docs/traits.md")]

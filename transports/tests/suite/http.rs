@@ -43,7 +43,7 @@ async fn bad_requests_get_their_status_and_cause() {
     };
     let rig = Rig::with_limits(HTTP, limits).await;
     let cases: [(_, _, &[u8], &[&str]); 6] = [
-        ("GET", 0, b"", &["405", "allow: POST"]),
+        ("PUT", 0, b"", &["405", "allow: POST"]),
         ("POST", 0, b"", &["400", "zero length"]),
         ("POST", 7, &framed(b"abc", 0), &["400", "zero length"]),
         ("POST", 4, &[0xff; 4], &["400", "negative length"]),

@@ -77,6 +77,12 @@ impl Body {
         Self::Failed(Failure::of(&error.clone().for_peer().unsent()))
     }
 
+    /// For a handshake that is refused. A client tells this from a handshake's response by the
+    /// empty metadata at its start, so it has no status.
+    pub(crate) fn bare(error: &Error) -> Self {
+        Self::Failed(Failure::new(Verdict::NONE, error.to_string()))
+    }
+
     /// Tells an avro-ipc client that it can take the call to another server.
     pub(crate) fn unrun() -> Self {
         let verdict = Verdict::of(Status::Unavailable);

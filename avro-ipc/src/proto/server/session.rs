@@ -179,7 +179,7 @@ impl Session {
                 Ok(response) => envelope = response,
                 Err(error) => {
                     self.subject().refused("a handshake", &error);
-                    return Accepted::Refused(envelope.seal(Body::refused(&error)));
+                    return Accepted::Refused(envelope.seal(Body::bare(&error)));
                 }
             }
         }
@@ -242,7 +242,7 @@ impl Session {
             Accepted::Answer(answer) | Accepted::Ping(answer) => {
                 Accepted::Answer(answer.envelope.seal(body))
             }
-            Accepted::Refused(answer) => Accepted::Refused(answer.envelope.seal(body)),
+            Accepted::Refused(answer) => Accepted::Refused(answer.envelope.seal(Body::bare(error))),
         }
     }
 
