@@ -75,7 +75,7 @@ fn locate<'p>(protocol: &'p Protocol, name: &str) -> Result<(usize, &'p Message)
     let index = protocol.message_index(name).ok_or_else(|| {
         let hint = suggest(name, protocol.messages().iter().map(Message::name));
         let text = format!("{} has no message {}; {hint}", protocol.full_name(), quote(name));
-        Error::new(ErrorKind::Invalid, text).with_status(Status::Unimplemented)
+        Error::new(ErrorKind::Invalid, text).classed(Status::Unimplemented)
     })?;
     Ok((index, &protocol.messages()[index]))
 }

@@ -66,12 +66,14 @@ pub struct Error {
     unreachable: bool,
     /// Whether it was the server that said it has not run the call.
     refused: bool,
+    /// Whether the status or the pause was set through the public methods.
+    chosen: bool,
     disclosure: Disclosure,
     detail: Arc<Detail>,
 }
 
 /// How much of an error a server may tell its client.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Disclosure {
     Nothing,
     Status,
@@ -110,6 +112,7 @@ impl Error {
             sent: true,
             unreachable: false,
             refused: false,
+            chosen: false,
             disclosure: Disclosure::Nothing,
             detail: Arc::new(detail),
         }
@@ -117,7 +120,7 @@ impl Error {
 
     /// A server's system error.
     pub(crate) fn remote(text: &str, verdict: Verdict) -> Self {
-        let Verdict { status, is_refusal, retry_after } = verdict;
+        let Verdict { status, is_refusal, retry_after, .. } = verdict;
         // Whether the server or the client is first to see a deadline pass is a race.
         let is_late = is_refusal && status == Status::DeadlineExceeded;
         let kind = if is_late { ErrorKind::Timeout } else { ErrorKind::Remote };
@@ -178,8 +181,12 @@ impl Error {
     /// What a server may tell its client. The text has no escapes: whoever shows it escapes it then.
     #[cold]
     pub(crate) fn disclose(&self) -> (Verdict, String) {
-        let verdict =
-            Verdict { status: self.status, is_refusal: false, retry_after: self.retry_after };
+        let verdict = Verdict {
+            status: self.status,
+            is_refusal: false,
+            is_chosen: self.chosen,
+            retry_after: self.retry_after,
+        };
         match (self.disclosure, &*self.detail) {
             (Disclosure::Nothing, _) => (Verdict::of(Status::Internal), PRIVATE_TEXT.to_owned()),
             (Disclosure::Status, _) => (verdict, PRIVATE_TEXT.to_owned()),
@@ -218,10 +225,12 @@ impl Error {
     }
 
     fn disclosing_status(self) -> Self {
-        match self.disclosure {
-            Disclosure::Nothing => Self { disclosure: Disclosure::Status, ..self },
-            _ => self,
-        }
+        Self { chosen: true, disclosure: self.disclosure.max(Disclosure::Status), ..self }
+    }
+
+    /// Gives an error of the library's own another status than that of its kind.
+    pub(crate) fn classed(self, status: Status) -> Self {
+        Self { status, ..self }
     }
 
     /// Records that no connection could be made, so that trying the same server again is futile.

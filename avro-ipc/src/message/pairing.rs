@@ -155,7 +155,7 @@ impl Pairing {
     pub(crate) fn missing_on_server(&self, index: usize) -> Error {
         let name = self.own.messages()[index].name();
         let text = format!("the server's protocol has no message {name:?}");
-        Error::new(ErrorKind::Incompatible, text).with_status(Status::Unimplemented).unsent()
+        Error::new(ErrorKind::Incompatible, text).classed(Status::Unimplemented).unsent()
     }
 }
 

@@ -94,7 +94,7 @@ impl Request {
                 && (self.context().peer().gone().is_cancelled()
                     || self.context().remaining() == Some(Duration::ZERO));
             if is_unwanted || (has_waited_long && account.is_budget_deadlocked()) {
-                return Err(never_fits().with_status(Status::ResourceExhausted).unsent());
+                return Err(never_fits().classed(Status::ResourceExhausted).unsent());
             }
             let pause = recheck.next_pause();
             tokio::time::sleep(pause).await;
@@ -112,7 +112,7 @@ impl Request {
         let error = self.data_error("cannot read the parameters", error).for_peer().unsent();
         // It is the caller who sent them, so this is no bug of the server's.
         match error.status() {
-            Status::Internal => error.with_status(Status::InvalidArgument),
+            Status::Internal => error.classed(Status::InvalidArgument),
             _ => error,
         }
     }

@@ -103,6 +103,8 @@ pub(crate) struct Verdict {
     pub(crate) status: Status,
     /// Whether the server promises that the call has had no effect.
     pub(crate) is_refusal: bool,
+    /// Whether a handler or a layer chose it. Only then is it sent to other libraries' clients.
+    pub(crate) is_chosen: bool,
     /// In milliseconds, as on the wire.
     pub(crate) retry_after: Option<u32>,
 }
@@ -112,7 +114,7 @@ impl Verdict {
     pub(crate) const NONE: Self = Self::of(Status::Unknown);
 
     pub(crate) const fn of(status: Status) -> Self {
-        Self { status, is_refusal: false, retry_after: None }
+        Self { status, is_refusal: false, is_chosen: false, retry_after: None }
     }
 }
 

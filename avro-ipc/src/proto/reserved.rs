@@ -13,7 +13,8 @@ pub(crate) const RETRY_AFTER: &[u8] = b"avro-ipc-retry-after";
 pub(crate) const NOT_STARTED: &[u8] = b"avro-ipc-not-started";
 /// In any answer to a message with a [`TIMEOUT`]: the server would rather get no calls for now.
 pub(crate) const NOT_READY: &[u8] = b"avro-ipc-not-ready";
-/// In the ping that carries a handshake: the client understands [`GO_AWAY`], [`WORKING`] and [`REFUSED`].
+/// In a ping or a one-way call that carries a handshake: the client understands statuses,
+/// [`GO_AWAY`], [`WORKING`] and [`REFUSED`].
 pub(crate) const NOTICES: &[u8] = b"avro-ipc-notices";
 /// In the answer to a ping: why a one-way call on this connection was not run.
 pub(crate) const REFUSED: &[u8] = b"avro-ipc-refused";

@@ -1,6 +1,6 @@
 //! What all the connections of one server share.
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use tokio::time::Instant;
 
@@ -10,7 +10,7 @@ use crate::proto::framing::Format;
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::MemoryBudget;
 use crate::proto::server::{Costs, Policy, ServerConnection};
-use crate::telemetry::watch_memory;
+
 use crate::{Health, Limits, Peer, Responder};
 
 /// A responder with its limits, its memory budget and the protocols that it has seen.
@@ -25,8 +25,6 @@ pub(super) struct Shared {
     pub(super) handshake: Arc<ServerHandshake>,
     pub(super) costs: Arc<Costs>,
     pub(super) turnstile: Turnstile,
-    /// Memory is reported from the first connection on, when there is sure to be a runtime.
-    reporting: Once,
 }
 
 impl Acceptor {
@@ -41,8 +39,8 @@ impl Acceptor {
         let handshake =
             Arc::new(ServerHandshake::new(protocol, metadata, limits).with_health(health));
         let costs = Arc::new(Costs::new(protocol.messages().len()));
-        let (turnstile, reporting) = (Turnstile::default(), Once::new());
-        Self(Arc::new(Shared { responder, handshake, costs, turnstile, reporting }))
+
+        Self(Arc::new(Shared { responder, handshake, costs, turnstile: Turnstile::default() }))
     }
 
     /// The server's limits.
@@ -78,7 +76,6 @@ impl Acceptor {
 
     /// Lets the layers that `peer`'s calls pass through see whether those are too late.
     pub(super) fn introduce(&self, mut peer: Peer) -> Peer {
-        self.0.reporting.call_once(|| watch_memory(self.budget()));
         peer.costs = Some(self.0.costs.clone());
         peer
     }

@@ -1,25 +1,18 @@
 //! Reporting how much of its memory budget a server uses.
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::Duration;
-
-use tokio::runtime::Handle;
 
 use crate::proto::memory::MemoryBudget;
 
 /// Charges change too often to be reported one by one.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Reports on `budget` for as long as it exists, if metrics or debug logs are on.
-pub(crate) fn watch_memory(budget: &Arc<MemoryBudget>) {
-    let is_wanted =
-        cfg!(feature = "metrics") || tracing::enabled!(target: "avro_ipc", tracing::Level::DEBUG);
-    if let (true, Ok(runtime)) = (is_wanted, Handle::try_current()) {
-        runtime.spawn(watch(Arc::downgrade(budget)));
+/// Reports on `budget` each second for as long as it exists, if metrics or debug logs are on.
+pub async fn watch_memory(budget: Weak<MemoryBudget>) {
+    if !cfg!(feature = "metrics") && !tracing::enabled!(target: "avro_ipc", tracing::Level::DEBUG) {
+        return;
     }
-}
-
-async fn watch(budget: Weak<MemoryBudget>) {
     let mut reported = Reported { used: 0, limit: 0 };
     while let Some((used, limit)) = budget.upgrade().map(|it| (it.used(), it.limit())) {
         // One line for each sixteenth of the budget keeps a steady server quiet.

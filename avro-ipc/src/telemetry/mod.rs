@@ -10,5 +10,5 @@ mod throttle;
 
 pub use self::connections::OpenConnection;
 pub(crate) use self::failures::Subject;
-pub(crate) use self::memory::watch_memory;
+pub use self::memory::watch_memory;
 pub(crate) use self::queueing::log_queue_delay;

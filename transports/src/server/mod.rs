@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use avro_ipc::server::Acceptor;
+use avro_ipc::telemetry::watch_memory;
 use avro_ipc::{Error, ErrorKind, Health, Responder};
 use futures_util::stream::{BoxStream, SelectAll};
 use futures_util::{FutureExt, StreamExt};
@@ -126,12 +127,14 @@ impl Server {
             let charge = connection.charge();
             connection.serve(socket, place, charge)
         };
+        let mut reporting = std::pin::pin!(watch_memory(Arc::downgrade(acceptor.budget())).fuse());
         while !incoming.is_empty() || !connections.is_empty() {
             let is_listening = !incoming.is_empty();
             let accept =
                 async { room_for_one(&acceptor, &places).await.zip(incoming.next().await) };
             tokio::select! {
                 () = &mut shutdown => break,
+                () = &mut reporting => {}
                 _ = connections.join_next(), if !connections.is_empty() => {}
                 accepted = accept, if is_listening => match accepted {
                     Some((place, (binding, Ok(socket)))) => drop(connections.spawn(start(binding, socket, place))),

@@ -45,8 +45,9 @@ async fn a_dropped_client_loses_no_one_way_to_a_late_reply(url: &str) {
     // Longer than a closing connection lingers.
     sleep(Duration::from_millis(2200)).await;
     gate.open();
-    eventually(|| rig.journal.finished().len() > sent).await;
-    assert_eq!(rig.journal.finished()[1..=sent], Vec::from_iter(1000..1000 + sent as i64));
+    // The call that held them up has expired, and is not run.
+    eventually(|| rig.journal.finished().len() >= sent).await;
+    assert_eq!(rig.journal.finished()[..sent], Vec::from_iter(1000..1000 + sent as i64));
 }
 
 async fn one_ways_have_run_when_they_return(url: &str) {
@@ -97,10 +98,7 @@ fn a_retired_connection_stays_until_its_one_ways_are_taken_however_long_that_is(
         sleep(3600 * SECOND).await;
         gate.open();
         sleep(10 * SECOND).await;
-        assert_eq!(
-            piped.journal.finished()[1..=sent],
-            Vec::from_iter(20_000..20_000 + sent as i64)
-        );
+        assert_eq!(piped.journal.finished()[..sent], Vec::from_iter(20_000..20_000 + sent as i64));
         assert_eq!(tasks(), baseline);
     });
 }

@@ -159,3 +159,14 @@ fn codes_and_http_statuses_map_as_in_grpc() {
         ["UNAUTHENTICATED", "UNIMPLEMENTED", "UNAVAILABLE", "UNKNOWN"]
     );
 }
+
+#[test]
+fn a_one_way_caller_learns_the_status_of_a_failure() {
+    simulate(every, async |url| {
+        let crash = from_fn(|_, _| async { Err(SystemError::from(SECRET).into()) });
+        let server = Piped::with(url, Limits::default(), |lab| lab.server().layer(crash));
+        let lab = server.client(Limits::default()).await;
+        let error = lab.note(1, 0).await.err().map(Error::from).or(lab.close().await.err());
+        assert_eq!(error.unwrap().status(), Status::Internal);
+    });
+}

@@ -6,7 +6,7 @@ use avro_ipc_transports::connect;
 
 use crate::support::lab::{LabClient, LabServer};
 use crate::support::raw::{
-    BOTH, RawPeer, SYSTEM_ERROR, encoded, handshake, is_system_error, listen, request, response,
+    BOTH, RawPeer, SYSTEM_ERROR, encoded, handshake, listen, request, response,
 };
 use crate::support::rig::{NETTY, Rig};
 use crate::support::{assert_mentions, failure};
@@ -57,7 +57,10 @@ async fn an_established_one_way_is_never_answered_and_a_bad_call_keeps_the_conne
     ] {
         peer.send(serial, &call).await;
         let (answered, answer) = peer.receive().await.unwrap();
-        assert!(answered == serial && is_system_error(&answer) && holds(&answer, cause), "{cause}");
+        assert!(
+            answered == serial && answer.starts_with(&SYSTEM_ERROR) && holds(&answer, cause),
+            "{cause}"
+        );
     }
     peer.send(2, &request("echo", |out| out.string("on"))).await;
     assert_eq!(peer.receive().await, Some((2, response(|out| out.string("on")))));

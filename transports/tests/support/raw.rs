@@ -1,6 +1,6 @@
 //! A peer that speaks Netty framing byte by byte, written apart from the code under test.
 
-use avro_ipc::codec::{DecodeLimits, Decoder, Encoder};
+use avro_ipc::codec::Encoder;
 use avro_ipc::schema::Protocol;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -11,15 +11,6 @@ use super::soon;
 pub const BOTH: [u8; 4] = [0; 4];
 /// How a reply without handshake or metadata begins if it is a system error.
 pub const SYSTEM_ERROR: [u8; 3] = [0, 1, 0];
-
-/// Whether a reply without handshake is a system error, whatever its metadata.
-pub fn is_system_error(reply: &[u8]) -> bool {
-    let mut input = Decoder::from_slice(reply, DecodeLimits::default());
-    while let count @ 1.. = input.long().unwrap() {
-        (0..2 * count).for_each(|_| _ = input.byte_slice().unwrap());
-    }
-    reply[input.position()..].starts_with(&SYSTEM_ERROR[1..])
-}
 
 pub fn encoded(write: impl FnOnce(&mut Encoder)) -> Vec<u8> {
     let mut out = Encoder::new();

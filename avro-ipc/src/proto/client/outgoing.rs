@@ -14,6 +14,7 @@ pub(crate) fn write_call(
     now: Instant,
     out: &mut Encoder,
     start: usize,
+    is_stateless: bool,
     limits: &Limits,
 ) -> Result<(), Error> {
     let left = request.context().deadline().map(|deadline| deadline.saturating_duration_since(now));
@@ -26,7 +27,9 @@ pub(crate) fn write_call(
         let millis = left.as_secs() * 1000 + u64::from(left.subsec_millis());
         (reserved::TIMEOUT, digits.format(millis).as_bytes())
     });
-    request.metadata().write(out, &[timeout]);
+    // Without a timeout or a connection, nothing else would show that the caller reads statuses.
+    let notices = (is_stateless && timeout.is_none()).then_some((reserved::NOTICES, &[][..]));
+    request.metadata().write(out, &[timeout, notices]);
     out.string(if request.is_ping() { "" } else { message.name() });
     request.0.payload.write(out);
     limits.check_size("the request", out.len() - start).map_err(Error::unsent)

@@ -60,7 +60,7 @@ impl Remote {
         limits: &Limits,
     ) -> Result<(), Error> {
         self.check_message(request)?;
-        write_call(request, now, out, out.len(), limits)
+        write_call(request, now, out, out.len(), false, limits)
     }
 
     #[inline]
@@ -166,6 +166,7 @@ impl<'a> Notes<'a> {
                 reserved::STATUS => {
                     notes.verdict.status =
                         number().and_then(Status::from_code).unwrap_or(Status::Unknown);
+                    notes.verdict.is_chosen = true;
                 }
                 reserved::RETRY_AFTER => notes.verdict.retry_after = number(),
                 reserved::NOT_STARTED => notes.verdict.is_refusal = true,

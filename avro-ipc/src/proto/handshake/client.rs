@@ -99,7 +99,7 @@ impl Attempt<'_> {
     ) -> Result<(), Error> {
         let start = out.len();
         self.write(out);
-        write_call(request, now, out, start, &self.handshake.limits)
+        write_call(request, now, out, start, true, &self.handshake.limits)
     }
 
     /// Like [`read`](Self::read), for the answer to [`write_call`](Self::write_call).

@@ -13,6 +13,8 @@ use crate::{Error, Limits, Metadata, Outcome, Reply, Status};
 pub(crate) struct Envelope {
     handshake: Option<Arc<Encoder>>,
     silent: bool,
+    /// Whether the caller is known to be an avro-ipc client.
+    pub(super) is_avro_ipc: bool,
     /// Whether to tell the caller that the server is not ready.
     pub(super) is_not_ready: bool,
 }
@@ -138,6 +140,10 @@ impl Answer {
             out.append(handshake);
         }
         let not_ready = flag(self.envelope.is_not_ready, reserved::NOT_READY);
+        let told = |verdict: Verdict| match verdict.is_chosen || self.envelope.is_avro_ipc {
+            true => verdict,
+            false => Verdict::NONE,
+        };
         match &self.body {
             Body::Nothing if not_ready.is_none() => {}
             Body::Nothing => {
@@ -146,13 +152,13 @@ impl Answer {
             }
             Body::RefusalNotice(failure) => {
                 let notice = Some((reserved::REFUSED, failure.text.as_bytes()));
-                write_verdict(out, &Metadata::new(), failure.verdict, [not_ready, notice]);
+                write_verdict(out, &Metadata::new(), told(failure.verdict), [not_ready, notice]);
                 out.boolean(false);
             }
             Body::Reply(reply) => {
                 let (start, before) = (out.mark(), out.len());
                 if reply.0.outcome == Outcome::SystemError {
-                    write_verdict(out, &reply.0.metadata, reply.0.verdict, [not_ready, None]);
+                    write_verdict(out, &reply.0.metadata, told(reply.0.verdict), [not_ready, None]);
                 } else {
                     reply.0.metadata.write(out, &[not_ready]);
                 }
@@ -161,10 +167,13 @@ impl Answer {
                 if let Err(error) = limits.check_size("the reply", out.len() - before) {
                     out.truncate(start);
                     Subject::call(&reply.0.pairing.own, reply.0.index, None).failed(&error);
-                    write_system_error(out, &Failure::of(&error), not_ready);
+                    let failure = Failure::of(&error);
+                    write_system_error(out, &failure, told(failure.verdict), not_ready);
                 }
             }
-            Body::Failed(failure) => write_system_error(out, failure, not_ready),
+            Body::Failed(failure) => {
+                write_system_error(out, failure, told(failure.verdict), not_ready)
+            }
         }
     }
 }
@@ -177,9 +186,14 @@ fn flag(is_set: bool, key: &[u8]) -> Entry<'_> {
     is_set.then_some((key, b""))
 }
 
-fn write_system_error(out: &mut Encoder, failure: &Failure, not_ready: Entry<'_>) {
+fn write_system_error(
+    out: &mut Encoder,
+    failure: &Failure,
+    verdict: Verdict,
+    not_ready: Entry<'_>,
+) {
     let more = [not_ready, flag(failure.is_last, reserved::UNRUN)];
-    write_verdict(out, &failure.metadata, failure.verdict, more);
+    write_verdict(out, &failure.metadata, verdict, more);
     out.boolean(true);
     out.long(0);
     out.string(&failure.text);

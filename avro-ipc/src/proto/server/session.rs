@@ -186,16 +186,19 @@ impl Session {
         let Some(pairing) = self.pairing.clone() else {
             return Accepted::Answer(envelope.seal(Body::Nothing));
         };
+        envelope.is_avro_ipc = self.takes_notices;
         let mut input = Decoder::new(&message, pairing.limits);
         let Head { metadata, timeout, takes_notices, name } = match read_head(&mut input) {
             Ok(head) => head,
             Err(error) => {
                 let error = Error::from_data("cannot read the request", error);
-                return self.reject(envelope, &error.with_status(Status::InvalidArgument));
+                return self.reject(envelope, &error.classed(Status::InvalidArgument));
             }
         };
-        // Only avro-ipc clients send a timeout, and others expect no word in the answer to a ping.
-        envelope.is_not_ready = timeout.is_some() && !self.server.health().is_ready();
+        envelope.is_avro_ipc |= timeout.is_some() || takes_notices;
+        // A ping without a timeout is a fence or another library's, and expects no word.
+        let reads_replies = timeout.is_some() || (envelope.is_avro_ipc && !name.is_empty());
+        envelope.is_not_ready = reads_replies && !self.server.health().is_ready();
         if name.is_empty() {
             self.takes_notices |= takes_notices;
             let answer = envelope.seal(Body::Nothing);
@@ -213,13 +216,13 @@ impl Session {
             let whose = if index.is_none() { "server" } else { "client" };
             let text = format!("the {whose}'s protocol has no message {}", quote(&name));
             let error = Error::new(ErrorKind::Incompatible, text);
-            return self.reject(envelope, &error.with_status(Status::Unimplemented));
+            return self.reject(envelope, &error.classed(Status::Unimplemented));
         };
         self.last_message = index;
         // The client's flag decides, since it is the client that waits for a reply or chokes on one.
         envelope.set_one_way(theirs.is_one_way());
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
-            return self.reject(envelope, &error.with_status(Status::ResourceExhausted));
+            return self.reject(envelope, &error.classed(Status::ResourceExhausted));
         }
         let head_size = input.position();
         message.advance(head_size);

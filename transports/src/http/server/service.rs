@@ -3,9 +3,11 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::{Arc, Once};
 use std::task::{Context, Poll};
 
 use avro_ipc::server::Acceptor;
+use avro_ipc::telemetry::watch_memory;
 use avro_ipc::{Error, Health, Limits, Peer, Responder};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -35,6 +37,8 @@ pub struct HttpService {
     acceptor: Acceptor,
     /// The service cannot see which streams share a connection, so it takes them all to.
     http2_progress: Progress,
+    /// Memory is reported from the first request on, when there is sure to be a runtime.
+    reporting: Arc<Once>,
 }
 
 impl HttpService {
@@ -64,7 +68,7 @@ impl HttpService {
 
 impl From<Acceptor> for HttpService {
     fn from(acceptor: Acceptor) -> Self {
-        Self { acceptor, http2_progress: Progress::default() }
+        Self { acceptor, http2_progress: Progress::default(), reporting: Arc::new(Once::new()) }
     }
 }
 
@@ -89,7 +93,14 @@ where
         if request.version() == Version::HTTP_2 {
             exchanges.progress = self.http2_progress.clone();
         }
-        Box::pin(async move { Ok(exchanges.respond(peer, request).await.map(BoxBody::new)) })
+        let report = (!self.reporting.is_completed())
+            .then(|| (self.reporting.clone(), Arc::downgrade(self.acceptor.budget())));
+        Box::pin(async move {
+            if let Some((reporting, budget)) = report {
+                reporting.call_once(|| drop(tokio::spawn(watch_memory(budget))));
+            }
+            Ok(exchanges.respond(peer, request).await.map(BoxBody::new))
+        })
     }
 }
 
