@@ -174,7 +174,7 @@ impl Channel {
         let after = |timeout| instant_after(Instant::now(), timeout);
         let deadline = earliest([context.deadline, timeout.map(after)]);
         let deadline = deadline.unwrap_or_else(|| after(self.0.limits.call_timeout));
-        (context.deadline, context.received_at) = (Some(deadline), None);
+        (context.deadline, context.is_in_handler) = (Some(deadline), false);
         context.metadata.fill_from(&self.0.metadata);
         span::around(Side::Client, request, |request| match &self.0.layers {
             None => self.0.transceiver.clone().transceive(request),

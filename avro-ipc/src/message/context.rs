@@ -16,7 +16,8 @@ use crate::{Extensions, Metadata, Peer, lock};
 pub struct Context {
     pub(crate) metadata: Metadata,
     pub(crate) deadline: Option<Instant>,
-    /// Set on a server, until the call is passed on to another.
+    /// Whether this copy is the one that layers have passed to the handler.
+    pub(crate) is_in_handler: bool,
     pub(crate) received_at: Option<Instant>,
     pub(crate) peer: Option<Arc<Peer>>,
     /// A server sets it for every call. Elsewhere it is made on first use.
@@ -67,7 +68,7 @@ impl Context {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
-    /// When the server had read the whole call. On the client's side there is none.
+    /// When a server had read the whole call. A call that a client has made has none.
     pub fn received_at(&self) -> Option<Instant> {
         self.received_at
     }
@@ -130,7 +131,7 @@ pub(crate) struct Shared {
     pub(crate) reply_metadata: Metadata,
     /// The entries that no reply has been given yet, which are added when the answer is sent.
     pub(crate) pending_metadata: Metadata,
-    /// How often layers have passed the call to its handler.
+    /// How often layers have passed the call to its handler, and that has not refused it.
     pub(crate) starts: u8,
     /// When it last came out of a wait for a layer to be ready.
     pub(crate) dequeued_at: Option<Instant>,

@@ -167,6 +167,9 @@ impl Request {
         let error = Error::from(error);
         Subject::of(&self).failed(&error);
         let (verdict, text) = error.disclose();
+        if verdict.is_refusal {
+            self.note_refusal();
+        }
         let mut reply = self.answer(Outcome::SystemError, |out| {
             out.long(0);
             out.string(&text);

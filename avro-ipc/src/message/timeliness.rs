@@ -44,7 +44,7 @@ impl Request {
 
     /// Notes that the call goes from the layers to its handler, unless it is too late.
     #[inline]
-    pub(crate) fn enter_handler(&self) -> Result<(), Error> {
+    pub(crate) fn enter_handler(&mut self) -> Result<(), Error> {
         let (Some(call), Some(_)) = (self.0.context.call.get(), self.0.context.received_at) else {
             return Ok(());
         };
@@ -53,6 +53,16 @@ impl Request {
         log_queue_delay(self);
         let mut state = lock(&call.shared);
         (state.starts, state.started_at) = (state.starts.saturating_add(1), Some(now));
+        drop(state);
+        self.context_mut().is_in_handler = true;
         Ok(())
+    }
+
+    /// Notes that whoever holds this request has refused it. A handler thereby takes back its start.
+    pub(crate) fn note_refusal(&self) {
+        if let (true, Some(call)) = (self.0.context.is_in_handler, self.0.context.call.get()) {
+            let mut state = lock(&call.shared);
+            state.starts = state.starts.saturating_sub(1);
+        }
     }
 }

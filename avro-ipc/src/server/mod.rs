@@ -6,6 +6,7 @@
 mod acceptor;
 mod dispatcher;
 mod handler;
+mod over_service;
 mod reaper;
 mod responder;
 mod runner;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::task::{Context, Poll};
 
 use avro_ipc_schema::Protocol;
-use tokio::time::Instant;
 use tower::Service;
 
+use super::over_service::serve_by;
 use crate::layer::{Next, RpcLayer, RpcService};
 use crate::span::{self, Side};
 use crate::telemetry::log_queue_delay;
@@ -21,7 +21,7 @@ pub struct Responder {
     protocol: Protocol,
     handlers: Next,
     /// Whether a call has yet to be checked for lateness when it comes to the handlers.
-    needs_gate: bool,
+    pub(super) needs_gate: bool,
     pub(super) handshake_metadata: Metadata,
     pub(super) is_sequential: bool,
 }
@@ -44,11 +44,7 @@ impl Responder {
     /// A responder that speaks `protocol` and hands each call to a tower service.
     pub fn from_service(protocol: Protocol, service: impl RpcService) -> Self {
         let service = service.into_next();
-        // The service may have layers of its own, so reaching it does not yet start a call.
-        let dispatch = move |request: Request| match request.check_in_time(Instant::now()) {
-            Ok(()) => service.run(request),
-            Err(late) => Box::pin(std::future::ready(Err(late))),
-        };
+        let dispatch = move |request| serve_by(&service, request);
         Self { needs_gate: false, ..Self::new(protocol, dispatch) }
     }
 
@@ -92,7 +88,7 @@ impl Responder {
 }
 
 /// Runs a call that may have waited in layers, unless it has become too late.
-fn through_gate(handlers: &Next, request: Request) -> ReplyFuture {
+fn through_gate(handlers: &Next, mut request: Request) -> ReplyFuture {
     match request.enter_handler() {
         Ok(()) => handlers.run(request),
         Err(late) => Box::pin(std::future::ready(Err(late))),

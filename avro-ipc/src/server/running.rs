@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use tracing::Span;
 use tracing::span::EnteredSpan;
 
-use crate::message::CallState;
+use crate::message::{CallState, Payload};
 use crate::proto::server::{Answer, Body, Costs, Envelope, Failure, Job};
 use crate::span::{self, Side};
 use crate::telemetry::Subject;
@@ -32,7 +32,17 @@ impl Responder {
             catch_unwind(AssertUnwindSafe(|| self.respond(request)))
                 .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))))
         };
-        Running { reply, envelope, call, protocol, index, peer, span, times: (None, None) }
+        Running {
+            reply,
+            envelope,
+            call,
+            protocol,
+            index,
+            peer,
+            span,
+            is_bare: self.needs_gate,
+            times: (None, None),
+        }
     }
 }
 
@@ -46,6 +56,8 @@ pub struct Running {
     index: usize,
     peer: Option<SocketAddr>,
     span: Option<Span>,
+    /// Whether the call went straight to a handler, so that its start was not counted.
+    is_bare: bool,
     /// When the call left the last queue among the layers, and when it left the layers.
     times: (Option<Instant>, Option<Instant>),
 }
@@ -72,13 +84,15 @@ impl Running {
                 format!("a layer gave the reply to another message, {:?}", reply.message().name());
             return Err(Error::new(ErrorKind::Other, text));
         }
+        let is_passed_on = matches!(reply.0.payload, Payload::Received(_));
         reply.resolve()?;
         let state = lock(&self.call.shared);
         self.times = (state.dequeued_at, state.started_at);
         reply.0.metadata.fill_from(&state.pending_metadata);
         if reply.outcome() == Outcome::SystemError {
-            // A handler that refuses a call cannot speak for an earlier try that a layer made.
-            reply.0.verdict.is_refusal &= state.starts <= 1;
+            // A refusal cannot speak for another run of the handler, nor for a handler that passes
+            // on the refusal of another server.
+            reply.0.verdict.is_refusal &= state.starts == 0 && !(is_passed_on && self.is_bare);
             // A one-way call has no reply, so its failure is kept for the client's `close`.
             if let Some(error) = self.envelope.is_silent().then(|| reply.system_error()).flatten() {
                 let text = error.remote_text().unwrap_or_default().to_owned();

@@ -9,7 +9,7 @@ use tracing::{Level, field::display};
 
 use super::throttle::Throttle;
 use crate::message::message_at;
-use crate::{Error, Request, Status, lock};
+use crate::{Error, ErrorKind, Request, Status, lock};
 
 /// One for each status, so that overload does not hide refusals of another kind.
 static THROTTLES: [Mutex<Throttle>; STATUSES] = [const { Mutex::new(Throttle::new()) }; STATUSES];
@@ -36,10 +36,11 @@ impl<'a> Subject<'a> {
         Self::call(request.protocol(), request.message_index(), request.context().peer().address())
     }
 
-    /// Reports the error of a handler or a layer. One that the client is not told is always logged.
+    /// Reports the error of a handler or a layer. One that may be a bug is always logged.
     #[cold]
     pub(crate) fn failed(self, error: &Error) {
-        if !error.is_private() {
+        let is_of_the_network = matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Connection);
+        if !error.is_private() || is_of_the_network {
             return self.refused("a call", error);
         }
         let Self { service, method, peer } = self;
@@ -53,7 +54,7 @@ impl<'a> Subject<'a> {
         let Self { service, method, peer } = self;
         let (peer, status) = (peer.map(display), error.status());
         #[cfg(feature = "metrics")]
-        if !error.may_have_been_sent() {
+        if error.disclose().0.is_refusal {
             let (service, method) = (service.to_owned(), method.unwrap_or_default().to_owned());
             metrics::counter!(
                 "rpc.server.refused_calls",

@@ -21,6 +21,9 @@ use crate::net::stack::{Role, Stack};
 use crate::net::tcp::SocketOptions;
 use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable, invalid};
 
+/// A connection must last long enough to carry a call.
+const SHORTEST_LIFETIME: Duration = Duration::from_millis(50);
+
 /// A server's settings. Their order does not matter, and one that none of its URLs can use is an error.
 #[derive(Clone, Debug, Default)]
 pub struct ServerBuilder {
@@ -132,8 +135,12 @@ impl ServerBuilder {
         check_limits(&self.limits)?;
         let times =
             [("idle_timeout", self.idle_timeout), ("max_connection_age", self.max_connection_age)];
-        if let Some((name, _)) = times.iter().find(|(_, time)| *time == Some(Duration::ZERO)) {
-            return Err(invalid(format!("ServerBuilder::{name} must be longer than zero")));
+        if let Some((name, _)) =
+            times.iter().find(|(_, time)| time.is_some_and(|time| time < SHORTEST_LIFETIME))
+        {
+            return Err(invalid(format!(
+                "ServerBuilder::{name} must be at least {SHORTEST_LIFETIME:?}"
+            )));
         }
         let url = address.url();
         let stack = Stack {

@@ -38,7 +38,7 @@ fn old_connections_are_replaced_without_failing_or_repeating_a_call() {
 }
 
 #[test]
-fn one_way_calls_keep_their_order_from_one_connection_to_the_next() {
+fn no_call_overtakes_the_one_way_calls_of_the_connection_before() {
     simulate(stateful, async |url| {
         let settings = builder(url).max_connection_age(SECOND);
         let server = Piped::built(url, settings, |lab| Responder::from(lab.server()).sequential());
@@ -48,8 +48,9 @@ fn one_way_calls_keep_their_order_from_one_connection_to_the_next() {
             lab.note(id, 20).await.unwrap();
             sleep(SECOND / 100).await;
         }
-        lab.close().await.unwrap();
-        assert_eq!(server.journal.started(), Vec::from_iter(0..300));
+        sleep(SECOND).await;
+        lab.work(300, 0).await.unwrap();
+        assert_eq!(server.journal.started(), Vec::from_iter(0..=300));
         assert!(server.network.opened() >= 3);
     });
 }
@@ -95,9 +96,8 @@ fn an_idle_connection_is_closed_and_a_busy_one_is_not() {
 }
 
 #[tokio::test]
-async fn a_time_of_zero_is_refused() {
-    let error =
-        Server::builder().idle_timeout(std::time::Duration::ZERO).bind(NETTY).await.unwrap_err();
+async fn a_lifetime_too_short_for_a_call_is_refused() {
+    let error = Server::builder().idle_timeout(SECOND / 1000 * 49).bind(NETTY).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Invalid);
     assert_mentions(&error, &["idle_timeout"]);
 }

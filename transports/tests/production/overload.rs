@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use avro_ipc::layer::from_fn;
-use avro_ipc::{Error, ErrorKind, Limits, Responder, Status};
+use avro_ipc::{Channel, Error, ErrorKind, Limits, Responder, Status};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, sleep_until};
 use tower::ServiceBuilder;
@@ -213,6 +213,37 @@ fn the_time_of_a_layer_behind_the_limit_is_allowed_for() {
         assert!(
             successes(&offer(&lab, 0, 100, 5).await.await).len() >= 5 * CAPACITY as usize * 9 / 10
         );
+    });
+}
+
+#[test]
+fn one_slow_run_does_not_have_later_calls_shed_for_good() {
+    simulate(main_transports, async |url| {
+        let slow = from_fn(|request, next| async move {
+            sleep(TIMEOUT / 4).await;
+            next.run(request).await
+        });
+        let service = |lab: &Journal| lab.server().layer(slow).layer(ConcurrencyLimitLayer::new(1));
+        let server = Piped::with(url, Limits::default(), service);
+        let lab = server.client(Limits::default()).await;
+        lab.work(0, 3000).await.unwrap();
+        sleep(2 * SECOND).await;
+        let calls = join_all((1..3).map(|id| lab.work(id, 5).timeout(TIMEOUT))).await;
+        assert!(calls.iter().all(Result::is_ok), "{calls:?}");
+    });
+}
+
+#[test]
+fn a_proxy_sheds_the_calls_that_wait_for_the_limit_of_its_channel() {
+    simulate(main_transports, async |url| {
+        let server = Piped::with(url, Limits::default(), |lab| {
+            let backend = Channel::in_memory(lab.server()).layer(ConcurrencyLimitLayer::new(1));
+            Responder::from_service(protocol(), backend)
+        });
+        let outcomes = offer(&server.client(Limits::default()).await, 0, 200, 4).await.await;
+        assert!(successes(&outcomes).len() >= 4 * CAPACITY as usize);
+        let mut errors = outcomes.iter().filter_map(|(_, error)| error.as_ref());
+        assert!(errors.all(|error| error.status() == Status::DeadlineExceeded));
     });
 }
 

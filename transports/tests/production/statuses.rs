@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use avro_ipc::dynamic::{DynamicClient, Value};
 use avro_ipc::layer::from_fn;
 use avro_ipc::schema::Protocol;
-use avro_ipc::{Channel, Error, ErrorKind, Limits, Status, SystemError};
-use tower::ServiceBuilder;
+use avro_ipc::{Channel, Error, ErrorKind, Limits, Responder, Status, SystemError};
+use tower::load_shed::error::Overloaded;
+use tower::{ServiceBuilder, ServiceExt};
 
 use crate::harness::pipes::Piped;
 use crate::harness::{SECOND, every, settle, simulate};
@@ -116,9 +117,16 @@ async fn a_refusal_is_not_claimed_for_a_call_that_has_run() {
     let lab = LabClient::new(Channel::in_memory(journal.server().layer(after_the_handler)));
     assert_eq!(verdict(&failure(lab.work(1, 0).await)), (Status::Unavailable, false));
 
+    let by_reply = from_fn(move |request, next| async move {
+        next.run(request.clone()).await?;
+        request.fail(refusal())
+    });
+    let lab = LabClient::new(Channel::in_memory(journal.server().layer(by_reply)));
+    assert_eq!(verdict(&failure(lab.work(1, 0).await)), (Status::Unavailable, false));
+
     // The same holds if it is the handler that refuses a layer's second try.
     let (tries, protocol) = (Arc::new(AtomicUsize::new(0)), lab.as_ref().protocol().clone());
-    let handler = avro_ipc::Responder::new(protocol, move |request| {
+    let handler = Responder::new(protocol, move |request| {
         let is_first = tries.fetch_add(1, SeqCst) == 0;
         Box::pin(async move {
             request.fail(if is_first { SystemError::new("half done") } else { refusal() })
@@ -169,4 +177,37 @@ fn a_one_way_caller_learns_the_status_of_a_failure() {
         let error = lab.note(1, 0).await.err().map(Error::from).or(lab.close().await.err());
         assert_eq!(error.unwrap().status(), Status::Internal);
     });
+}
+
+#[tokio::test]
+async fn a_refusal_passes_through_a_proxy_only_if_nothing_else_has_run() {
+    let protocol = LabClient::protocol();
+    let refuse = |request: avro_ipc::Request| -> avro_ipc::ReplyFuture {
+        Box::pin(async { request.fail(SystemError::refusal(Status::Unavailable, "not now")) })
+    };
+    let pass = || from_fn(|request, next| next.run(request));
+    let backend = Channel::in_memory(Responder::new(protocol.clone(), refuse).layer(pass()));
+    let is_refusal = async |server: Responder| {
+        let (status, is_unrun) =
+            verdict(&failure(LabClient::new(Channel::in_memory(server)).work(1, 0).await));
+        assert_ne!(status, Status::Internal);
+        is_unrun
+    };
+    let proxy = Responder::from_service(protocol.clone(), backend.clone());
+    assert!(is_refusal(proxy.clone()).await && is_refusal(proxy.layer(pass())).await);
+
+    let mirror = backend.clone();
+    let mirroring = from_fn(move |request, next| {
+        let mirror = mirror.clone();
+        async move {
+            next.run(request.clone()).await?;
+            mirror.oneshot(request).await
+        }
+    });
+    assert!(!is_refusal(Journal::default().server().layer(mirroring)).await);
+    let by_hand =
+        move |request| -> avro_ipc::ReplyFuture { Box::pin(backend.clone().oneshot(request)) };
+    assert!(!is_refusal(Responder::new(protocol.clone(), by_hand)).await);
+    let half_done = tower::service_fn(|_| async { Err::<avro_ipc::Reply, _>(Overloaded::new()) });
+    assert!(!is_refusal(Responder::from_service(protocol, half_done)).await);
 }

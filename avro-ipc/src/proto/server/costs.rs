@@ -80,8 +80,8 @@ impl Costs {
         started_at: Option<Instant>,
         now: Instant,
     ) {
-        self.0[message].after_queue.record(now - dequeued_at);
-        started_at.into_iter().for_each(|at| self.0[message].after_layers.record(now - at));
+        self.0[message].after_queue.record(dequeued_at, now);
+        started_at.into_iter().for_each(|at| self.0[message].after_layers.record(at, now));
         self.1.record(now);
     }
 
@@ -95,7 +95,7 @@ impl Costs {
         let ahead = ahead(self.0.get(message)?);
         // Where handlers fill the workers, the read and the write each wait for one to end.
         let runs = if self.is_slow(message) || self.is_slow_after_wait(message).0 { 3 } else { 1 };
-        Some(deadline.min(received_at + ahead.patience(deadline - received_at, runs)))
+        Some(deadline.min(received_at + ahead.patience(received_at, deadline - received_at, runs)))
     }
 
     /// Whether a call that is in a queue at `now` is too late.

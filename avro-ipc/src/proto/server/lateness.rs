@@ -26,46 +26,57 @@ pub(crate) fn too_late() -> Error {
 
 /// How long a handler takes: a moving mean and mean deviation, as TCP keeps of its round trips.
 ///
-/// Both are microseconds, in the halves of one word. A lost update only costs one sample.
+/// Both are microseconds, in the halves of one word. A lost update only costs one sample. Calls that
+/// are shed give no samples, so old figures are not believed: they could shed every call for ever.
 #[derive(Debug)]
-pub(super) struct ServiceTime(AtomicU64);
+pub(super) struct ServiceTime(AtomicU64, LastEnd);
 
 impl Default for ServiceTime {
     fn default() -> Self {
-        Self(AtomicU64::new(Self::UNKNOWN))
+        Self(AtomicU64::new(Self::UNKNOWN), LastEnd::default())
     }
 }
 
 impl ServiceTime {
     const UNKNOWN: u64 = u64::MAX;
 
-    fn get(&self) -> Option<(u64, u64)> {
+    /// The figures, unless there was no sample for twice `span`, or a second, before `time`.
+    fn get(&self, time: Instant, span: Duration) -> Option<(u64, u64)> {
         let word = self.0.load(Relaxed);
-        (word != Self::UNKNOWN).then_some((word >> 32, word & u64::from(u32::MAX)))
+        let (mean, deviation) = (word >> 32, word & u64::from(u32::MAX));
+        let lifetime = (2 * span.min(Duration::from_micros(mean))).max(Duration::from_secs(1));
+        let is_fresh = time.checked_sub(lifetime).is_none_or(|since| self.1.is_after(since));
+        (word != Self::UNKNOWN && (is_fresh || word == 0)).then_some((mean, deviation))
     }
 
     #[inline]
-    pub(super) fn record(&self, elapsed: Duration) {
+    pub(super) fn record(&self, began_at: Instant, now: Instant) {
+        let elapsed = now - began_at;
         if elapsed < NEGLIGIBLE && self.0.load(Relaxed) == 0 {
             return;
         }
         let sample = if elapsed < NEGLIGIBLE { 0 } else { elapsed.as_micros().min(1 << 31) as u64 };
-        let (mean, deviation) = self.get().map_or((sample, 0), |(mean, deviation)| {
+        let (mean, deviation) = self.get(now, elapsed).map_or((sample, 0), |(mean, deviation)| {
+            // A slow spell has ended, or the slow runs are the exception.
+            if sample < mean / 16 {
+                return (mean / 2, deviation / 2);
+            }
             let sample = sample.min(4 * mean + OUTLIER);
             ((7 * mean + sample) / 8, (7 * deviation + mean.abs_diff(sample)) / 8)
         });
         self.0.store(mean << 32 | deviation, Relaxed);
+        self.1.record(now);
     }
 
     /// How long a call with `left` until its deadline may wait in a queue. It is given time for
     /// `runs` runs of its handler.
-    pub(super) fn patience(&self, left: Duration, runs: u64) -> Duration {
-        let (mean, deviation) = self.get().unwrap_or_default();
+    pub(super) fn patience(&self, received_at: Instant, left: Duration, runs: u64) -> Duration {
+        let (mean, deviation) = self.get(received_at, left).unwrap_or_default();
         let needed = Duration::from_micros(runs * mean + 3 * deviation);
         let safe = left.saturating_sub(needed + LONGEST_MARGIN.min(left / 10));
         // If the runs vary widely no wait is safe, and yet most calls would be in time.
         let likely = left.saturating_sub(Duration::from_micros(mean)) / 4;
-        safe.max(likely).max(SHORTEST_QUEUE).min(left)
+        safe.max(likely).max(left / 10).max(SHORTEST_QUEUE).min(left)
     }
 }
 
@@ -96,9 +107,17 @@ mod tests {
     use super::*;
 
     fn patience(runs: impl IntoIterator<Item = u64>, left: u64) -> u128 {
-        let time = ServiceTime::default();
-        runs.into_iter().for_each(|millis| time.record(Duration::from_millis(millis)));
-        time.patience(Duration::from_millis(left), 1).as_millis()
+        patience_after(runs, Duration::ZERO, left)
+    }
+
+    fn patience_after(runs: impl IntoIterator<Item = u64>, pause: Duration, left: u64) -> u128 {
+        let (time, mut now) = (ServiceTime::default(), Instant::now());
+        for millis in runs {
+            let began_at = now;
+            now += Duration::from_millis(millis);
+            time.record(began_at, now);
+        }
+        time.patience(now + pause, Duration::from_millis(left), 1).as_millis()
     }
 
     #[test]
@@ -110,8 +129,16 @@ mod tests {
 
     #[test]
     fn a_doomed_call_waits_only_long_enough_to_show_that_there_is_a_queue() {
-        assert_eq!(patience([900], 500), 10);
+        assert_eq!(patience([900], 500), 50);
+        assert_eq!(patience([900], 50), 10);
         assert_eq!(patience([900], 4), 4);
+    }
+
+    #[test]
+    fn a_slow_spell_is_forgotten_with_or_without_new_samples() {
+        assert_eq!(patience_after([3000], Duration::from_millis(999), 500), 50);
+        assert_eq!(patience_after([3000], Duration::from_millis(1001), 500), 450);
+        assert!(patience([3000, 5, 5, 5, 5, 5], 500) > 300);
     }
 
     #[test]

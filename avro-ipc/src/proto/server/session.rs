@@ -87,7 +87,9 @@ impl Job {
     pub fn refuse(self, error: &Error) -> Answer {
         let span = span::of(Side::Server, &self.request).unwrap_or_else(Span::none);
         span::record(&span, Err(error));
-        span.in_scope(|| Subject::of(&self.request).refused("a call", error));
+        span.in_scope(|| {
+            Subject::of(&self.request).refused("a call", &error.clone().for_peer().unsent())
+        });
         self.envelope.seal(Body::refused(error))
     }
 
@@ -237,7 +239,7 @@ impl Session {
 
     /// Answers with `error` a message of which only the beginning was kept.
     pub fn refuse(&mut self, beginning: Bytes, error: &Error, now: Instant) -> Accepted {
-        self.subject().refused("a message", error);
+        self.subject().refused("a message", &error.clone().for_peer().unsent());
         let body = Body::refused(error);
         match self.accept(beginning, now) {
             Accepted::Call(job) => Accepted::Answer(job.envelope.seal(body)),
@@ -272,7 +274,7 @@ impl Session {
 
     #[cold]
     fn reject(&self, envelope: Envelope, error: &Error) -> Accepted {
-        self.subject().refused("a call", error);
+        self.subject().refused("a call", &error.clone().for_peer().unsent());
         Accepted::Answer(envelope.seal(Body::refused(error)))
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Connection {
     is_open: AtomicBool,
     /// The runtime of the driver, whose one timer serves all the calls that are polled there.
     runtime: runtime::Id,
-    /// Replaced connections whose one-way calls go before this one's, and whether there are any.
+    /// Replaced connections whose one-way calls go before this one's calls, and whether there are any.
     predecessors: (Mutex<Vec<Arc<Self>>>, AtomicBool),
     /// Notified when the delivery of the one-way calls is known, or they have been handed over.
     pub(super) delivered: Notify,
@@ -119,7 +119,7 @@ impl Connection {
         }
     }
 
-    /// Has one-way calls wait for those that the server has yet to take from `earlier` connections.
+    /// Has calls wait for the one-way calls that the server has yet to take from `earlier` connections.
     pub(super) fn follow(&self, earlier: &[Arc<Self>]) {
         let earlier = earlier.iter().filter(|it| it.state().core.is_handing_over());
         let mut predecessors = lock(&self.predecessors.0);
@@ -164,7 +164,7 @@ impl Connection {
         waiting: &CallsInProgress,
     ) -> Result<Reply, Error> {
         let _following;
-        if self.predecessors.1.load(Relaxed) && request.message().is_one_way() {
+        if self.predecessors.1.load(Relaxed) && !request.is_ping() {
             _following = waiting.enter(request);
             Box::pin(self.wait_for_predecessors(request)).await;
         }

@@ -22,7 +22,7 @@ impl ClientConnection {
         }
     }
 
-    /// The next connection's one-way calls wait for this one's, so those are confirmed at once,
+    /// The next connection's calls wait for this one's one-way calls, so those are confirmed at once,
     /// and not only after the last two-way call has ended.
     pub(super) fn on_go_away(&mut self) {
         let was_open = self.phase == Phase::Open;
@@ -33,7 +33,7 @@ impl ClientConnection {
         }
     }
 
-    /// Whether the server has sent a go-away, and has yet to confirm one-way calls. Those of the
+    /// Whether the server has sent a go-away, and has yet to confirm one-way calls. The calls of the
     /// next connection could overtake them.
     #[inline]
     pub fn is_handing_over(&self) -> bool {
