@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
 use avro_ipc::{Bytes, Context, Responder, SystemError};
-use benchmark_harness::Handler;
 use benchmark_harness::cart::{TRACE_KEY, TRACEPARENT, check_trace};
-use benchmark_harness::sample::{EMAIL, NAME};
+use benchmark_harness::sample::{EMAIL, NAME, check_user};
+use benchmark_harness::{Handler, Terms};
 
 use shop::{Cart, CartLine, Shop, ShopServer, User};
 pub(crate) use shop::{Order, ShopClient};
@@ -82,6 +82,13 @@ impl older::Shop for OlderService {
 }
 
 crate::typed::caller! {
+    async fn try_get(&mut self, id: i64, terms: Terms) -> Result<bool> {
+        let call = self.0.get(id).timeout(terms.timeout);
+        let call = if terms.idempotent { call.idempotent() } else { call };
+        let Ok(user) = call.await else { return Ok(false) };
+        check_user(id, user.id, &user.name, user.email.as_deref()).map(|()| true)
+    }
+
     async fn cart(&mut self, id: i64) -> Result<()> {
         self.0.cart(id).metadata(TRACE_KEY, TRACEPARENT).await?.check(id)
     }

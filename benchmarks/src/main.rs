@@ -14,8 +14,9 @@ mod typed;
 
 use anyhow::Result;
 use avro_ipc::Responder;
-use benchmark_harness::{Local, Rounds, Rpc, System, Systems, Twist, callers};
+use benchmark_harness::{Handler, LIMIT, Local, Rounds, Rpc, System, Systems, Twist, callers};
 use tokio::runtime::Runtime;
+use tower::limit::ConcurrencyLimitLayer;
 
 struct All;
 
@@ -23,6 +24,9 @@ impl Systems for All {
     fn serve(&self, system: System, rpc: Rpc, runtime: &Runtime) -> Result<String> {
         let service: Responder = match system {
             System::AvroIpc if rpc.twist == Some(Twist::OlderServer) => generated::older_service(),
+            System::AvroIpc if rpc.handler == Handler::Limited => {
+                generated::service(Handler::Query).layer(ConcurrencyLimitLayer::new(LIMIT))
+            }
             System::AvroIpc => generated::service(rpc.handler),
             System::Derived => derived::service(rpc.handler),
             System::Dynamic => dynamic::service(),

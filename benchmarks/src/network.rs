@@ -4,7 +4,7 @@ use anyhow::Result;
 use avro_ipc::layer::{Next, RpcLayer, from_fn};
 use avro_ipc::{Channel, Request, Responder};
 use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
-use benchmark_harness::{Rpc, Transport, Twist, scratch};
+use benchmark_harness::{Rpc, Scenario, Transport, Twist, scratch};
 use tower::ServiceBuilder;
 
 /// Spawns the server and returns its URL, or several with commas between.
@@ -15,7 +15,7 @@ pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
     let mut urls = Vec::new();
     for _ in 0..if rpc.twist == Some(Twist::Balanced) { 2 } else { 1 } {
         let mut builder = Server::builder();
-        if is_encrypted(rpc) {
+        if rpc.transport.is_encrypted() {
             let (certificate, key) = scratch::certificate_and_key()?;
             builder = builder.tls(ServerTls::from_files(certificate, key)?);
         }
@@ -36,18 +36,16 @@ pub(crate) async fn connect(
         return Ok(Channel::in_memory(local()));
     }
     let mut connector = Connector::new();
-    if is_encrypted(rpc) {
+    if rpc.transport.is_encrypted() {
         connector = connector.tls(ClientTls::new().ca_file(scratch::certificate_and_key()?.0)?);
     }
     Ok(match rpc.twist {
-        Some(Twist::Balanced) => connector.balance(url.split(','))?,
+        Some(Twist::Balanced | Twist::OpenLoop(Scenario::Pauses { .. })) => {
+            connector.balance(url.split(','))?
+        }
         Some(Twist::Layers) => connector.connect(url).await?.layer(five_layers()),
         _ => connector.connect(url).await?,
     })
-}
-
-fn is_encrypted(rpc: Rpc) -> bool {
-    matches!(rpc.transport, Transport::Tls | Transport::Https)
 }
 
 fn listening_url(transport: Transport) -> Result<String> {

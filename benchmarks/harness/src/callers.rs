@@ -1,17 +1,20 @@
-//! The one load generator that every Rust client runs under: spawned tasks that call in a loop.
+//! The load generator that every Rust client runs under: spawned tasks that call in a loop.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use tokio::runtime::Runtime;
 
 use crate::round::{Round, RoundSettings, Rounds};
-use crate::sample;
-use crate::workload::{Message, Rpc, Twist};
+use crate::workload::{Message, Rpc, Scenario, Twist};
+use crate::{open_loop, sample};
+
+/// How long callers that wait for their replies run, to find a server's capacity.
+const CAPACITY_ROUND: Duration = Duration::from_millis(750);
 
 /// A client of the shop service, with the messages that its workloads need.
 pub trait Client: Send + Sized + 'static {
@@ -27,6 +30,11 @@ pub trait Client: Send + Sized + 'static {
     /// Fetches a user and checks it.
     fn get(&mut self, _: i64) -> impl Future<Output = Result<()>> + Send {
         async { bail!("this system has no `get`") }
+    }
+
+    /// Fetches a user, and says whether the call succeeded. Only a wrong reply is an error.
+    fn try_get(&mut self, _: i64, _: Terms) -> impl Future<Output = Result<bool>> + Send {
+        async { bail!("this system has no timeouts") }
     }
 
     /// Fetches a cart, with a trace context, and checks it.
@@ -53,6 +61,15 @@ pub trait Client: Send + Sized + 'static {
     fn take_notes(&mut self) -> impl Future<Output = Result<u64>> + Send {
         async { bail!("this system has no `note`") }
     }
+}
+
+/// How a call is made.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// How long the caller waits. The server is told, in the system's own way.
+    pub timeout: Duration,
+    /// Whether the call may be repeated.
+    pub idempotent: bool,
 }
 
 /// The sample order in one system's types.
@@ -83,8 +100,28 @@ pub fn callers<C: Client>(rpc: Rpc, url: &str, runtime: Runtime) -> Result<Round
         let round = move |_| runtime.block_on(open_idle::<C>(rpc, &url, &mut held));
         return Ok(Rounds(Box::new(round)));
     }
+    if let Some(scenario) = rpc.scenario() {
+        let round = move |RoundSettings { length, .. }| {
+            runtime.block_on(run_scenario::<C>(rpc, &url, scenario, length))
+        };
+        return Ok(Rounds(Box::new(round)));
+    }
     let mut callers = runtime.block_on(connect::<C>(rpc, &url))?;
     Ok(Rounds(Box::new(move |settings| runtime.block_on(run_round(&mut callers, settings)))))
+}
+
+async fn run_scenario<C: Client>(
+    rpc: Rpc,
+    url: &Arc<str>,
+    scenario: Scenario,
+    length: Duration,
+) -> Result<Round> {
+    let mut callers = connect::<C>(rpc, url).await?;
+    let second = open(rpc, url).await?;
+    let settings = RoundSettings { length: CAPACITY_ROUND, stride: u64::MAX };
+    let patient = run_round(&mut callers, settings).await?;
+    let first = callers.pop().context("the workload has no callers")?.client;
+    open_loop::run(scenario, [first, second], &patient, length).await
 }
 
 async fn open_idle<C: Client>(rpc: Rpc, url: &str, held: &mut Vec<C>) -> Result<Round> {
@@ -93,7 +130,7 @@ async fn open_idle<C: Client>(rpc: Rpc, url: &str, held: &mut Vec<C>) -> Result<
         held.push(open(rpc, url).await?);
     }
     let seconds = start.elapsed().as_secs_f64();
-    Ok(Round { calls: rpc.connections as u64, seconds, latencies_ns: Vec::new() })
+    Ok(Round { calls: rpc.connections as u64, seconds, ..Round::default() })
 }
 
 /// Connects and makes a first call, so that any handshake is over.

@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 
 use crate::handler::{BURN, Handler};
 use crate::sample::MIB;
+use crate::trial::TIMEOUT;
 use crate::workload::System::{self, *};
 use crate::workload::Target::{self, *};
-use crate::workload::{Codec, Local, Message, Operation, Rpc, Shape, Task};
+use crate::workload::{Codec, Local, Message, Operation, Rpc, Scenario, Shape, Task};
 use crate::workload::{Transport, Twist, Workload};
 
 /// The workloads of one subcommand.
@@ -17,11 +18,12 @@ pub(crate) enum Suite {
     Codec,
     Shapes,
     Load,
+    Overload,
 }
 
 impl Suite {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Service, Self::Rpc, Self::Codec, Self::Shapes, Self::Load];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Service, Self::Rpc, Self::Codec, Self::Shapes, Self::Load, Self::Overload];
 
     pub(crate) fn workloads(self) -> Vec<Workload> {
         match self {
@@ -30,6 +32,7 @@ impl Suite {
             Self::Codec => codec(),
             Self::Shapes => shapes(),
             Self::Load => load(),
+            Self::Overload => overload(),
         }
     }
 
@@ -41,6 +44,7 @@ impl Suite {
             Self::Shapes => 0.04,
             // In a short round, many of 20,000 callers start too late to be timed.
             Self::Load => 2.0,
+            Self::Overload => 1.5,
         }
     }
 }
@@ -227,6 +231,38 @@ fn load() -> Vec<Workload> {
     for (name, rpc) in [("mixed-get-64", get(64)), ("mixed-blob-4", blob)] {
         workloads.push(rpc.named(name, &[AvroIpc, JavaClient, JavaServer, Java]));
     }
+    workloads
+}
+
+/// The multiples of a server's capacity that the `overload` suite offers.
+pub(crate) const LOADS: [f64; 3] = [1.2, 2.0, 10.0];
+
+fn overload() -> Vec<Workload> {
+    // These callers only find the server's capacity.
+    let scheduled = |scenario| get(32).twist(Twist::OpenLoop(scenario));
+    let (mut workloads, mut floods) = (Vec::new(), Vec::new());
+    for (work, handler) in [("cpu", Handler::Compute), ("limit", Handler::Limited)] {
+        for (wire, transport, systems) in [
+            ("netty", Transport::Tcp, &[AvroIpc, Tarpc][..]),
+            ("http1", Transport::Http, OURS),
+            ("http2", Transport::Https, &[AvroIpc, Tonic]),
+        ] {
+            let row = |scenario, name: String| {
+                scheduled(scenario).handler(handler).over(transport).named(&name, systems)
+            };
+            workloads.extend(LOADS.map(|load| {
+                row(Scenario::Overload(load), format!("{work}-{wire}-{load}x"))
+                    .targets(&[KeepsUp(0.9, TIMEOUT)])
+            }));
+            // An HTTP/1.1 client floods with many connections, not with one.
+            if transport != Transport::Http {
+                floods.push(row(Scenario::Flood, format!("fairness-{work}-{wire}")));
+            }
+        }
+    }
+    workloads.extend(floods);
+    let pauses = |hedged| scheduled(Scenario::Pauses { hedged }).handler(Handler::Query);
+    workloads.push(pauses(false).named("hedging-off", OURS));
     workloads
 }
 

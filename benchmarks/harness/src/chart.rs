@@ -9,11 +9,11 @@ const COLUMNS: usize = 3;
 const PANEL_WIDTH: usize = 300;
 const LABEL_WIDTH: usize = 108;
 const LONGEST_BAR: f64 = 136.0;
-const ROW: usize = 18;
-const MARGIN: usize = 14;
+pub(crate) const ROW: usize = 18;
+pub(crate) const MARGIN: usize = 14;
 
-const STYLE: &str = "text{font:12px sans-serif;fill:#24292f}.title{font-weight:bold}\
-                     .ours{fill:#0969da}.rival{fill:#afb8c1}";
+const TEXT_STYLE: &str = "text{font:12px sans-serif;fill:#24292f}.title{font-weight:bold}";
+const STYLE: &str = ".ours{fill:#0969da}.rival{fill:#afb8c1}";
 
 pub(crate) fn svg(all: &[Measurement]) -> String {
     let mut body = String::new();
@@ -44,11 +44,21 @@ pub(crate) fn svg(all: &[Measurement]) -> String {
             top += (row.iter().map(Vec::len).max().unwrap_or_default() + 2) * ROW;
         }
     }
-    let width = COLUMNS * PANEL_WIDTH + 2 * MARGIN;
+    document("avro-ipc beside its rivals", (COLUMNS * PANEL_WIDTH + 2 * MARGIN, top), STYLE, &body)
+}
+
+/// A whole SVG file. It has its own background, so that it can be read on a dark page.
+pub(crate) fn document(
+    title: &str,
+    (width, height): (usize, usize),
+    style: &str,
+    body: &str,
+) -> String {
     format!(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{top}' \
-         viewBox='0 0 {width} {top}' role='img'>\n<title>avro-ipc beside its rivals</title>\n\
-         <style>{STYLE}</style>\n<rect width='100%' height='100%' fill='#fff'/>\n{body}</svg>\n"
+        "<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' \
+         viewBox='0 0 {width} {height}' role='img'>\n<title>{title}</title>\n\
+         <style>{TEXT_STYLE}{style}</style>\n\
+         <rect width='100%' height='100%' fill='#fff'/>\n{body}</svg>\n"
     )
 }
 

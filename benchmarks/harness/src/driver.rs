@@ -12,11 +12,17 @@ use crate::measurement::{Measurement, Observation, Usage};
 use crate::options::Options;
 use crate::process::{self, Process};
 use crate::round::Round;
-use crate::workload::{Flavor, Message, Rpc, System, Task, Transport, Twist, Workload};
+use crate::workload::{Flavor, Message, Rpc, Scenario, System, Task, Transport, Twist, Workload};
 use crate::{java, report};
 
 /// About how many calls a second are timed.
 const SAMPLES_PER_SECOND: f64 = 10_000.0;
+
+/// How long a pausing server stops.
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// How often it stops.
+const PAUSE_PERIOD: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(suite: Suite, options: &Options) -> Result<()> {
     let workloads = options.select(suite)?;
@@ -77,9 +83,8 @@ struct Contestant<'a> {
 impl<'a> Contestant<'a> {
     fn all_of(workload: &'a Workload) -> Vec<Self> {
         // The `service` rows compare what `#[tokio::main]` gives everybody.
-        let has_fixed_runtime = workload
-            .rpc()
-            .is_some_and(|rpc| rpc.message == Message::Cart || rpc.twist == Some(Twist::Idle));
+        let has_fixed_runtime = workload.needs_fresh_processes()
+            || workload.rpc().is_some_and(|rpc| rpc.message == Message::Cart);
         let mut all = Vec::new();
         for &system in &workload.systems {
             let is_rival_on_tokio =
@@ -111,7 +116,7 @@ impl<'a> Contestant<'a> {
     }
 
     fn warm_up(&mut self, longest: Duration, round: Duration) -> Result<()> {
-        if self.workload.twist() == Some(Twist::Idle) {
+        if self.workload.needs_fresh_processes() {
             return Ok(());
         }
         let mut processes = self.start()?;
@@ -127,7 +132,6 @@ impl<'a> Contestant<'a> {
     fn run_round(&mut self, length: Duration) -> Result<()> {
         let observation = match &mut self.processes {
             Some(processes) => processes.run(length, self.stride)?,
-            // Idle connections need a server that has no freed memory to reuse.
             None => self.start()?.run(length, self.stride)?,
         };
         self.observations.push(observation);
@@ -138,17 +142,22 @@ impl<'a> Contestant<'a> {
         let (client_system, server_system) = self.system.sides();
         let (client_core, server_core) = process::two_cores()?;
         let (client_core, server_core) = match self.workload.twist() {
-            Some(Twist::Unpinned) => (None, None),
+            Some(Twist::Unpinned | Twist::OpenLoop(_)) => (None, None),
             Some(Twist::UnpinnedServer) => (Some(client_core), None),
             _ => (Some(client_core), Some(server_core)),
         };
-        let (server, url) = match self.workload.task {
-            Task::Local(_) => (None, None),
-            Task::Rpc(Rpc { transport: Transport::Memory, .. }) => (None, Some("memory".into())),
+        let scenario = self.workload.scenario();
+        let (servers, url) = match self.workload.task {
+            Task::Local(_) => (Vec::new(), None),
+            Task::Rpc(Rpc { transport: Transport::Memory, .. }) => {
+                (Vec::new(), Some("memory".into()))
+            }
             Task::Rpc(_) => {
-                let (server, url) =
-                    Process::start(&self.words("serve", server_system)?, server_core)?;
-                (Some(server), Some(url.into()))
+                let count = if matches!(scenario, Some(Scenario::Pauses { .. })) { 3 } else { 1 };
+                let words = self.words("serve", server_system)?;
+                let started = (0..count).map(|_| Process::start(&words, server_core));
+                let (servers, urls): (Vec<_>, Vec<_>) = started.collect::<Result<_>>()?;
+                (servers, Some(urls.join(",").into()))
             }
         };
         let mut words = self.words("work", client_system)?;
@@ -157,7 +166,8 @@ impl<'a> Contestant<'a> {
         client.reset_peak()?;
         Ok(Processes {
             client,
-            server,
+            servers,
+            scenario,
             has_java: [client_system, server_system].contains(&System::Java),
         })
     }
@@ -183,23 +193,36 @@ impl<'a> Contestant<'a> {
 
 struct Processes {
     client: Process,
-    server: Option<Process>,
+    /// CPU and memory are measured on the first.
+    servers: Vec<Process>,
+    scenario: Option<Scenario>,
     has_java: bool,
 }
 
 impl Processes {
     fn run(&mut self, length: Duration, stride: u64) -> Result<Observation> {
         let client_before = Usage::of(&self.client)?;
-        let server_before = self.server.as_ref().map(Usage::of).transpose()?;
-        let answer = self.client.ask(&format!("{} {stride}", length.as_secs_f64()), length)?;
+        let server_before = self.servers.first().map(Usage::of).transpose()?;
+        let longest = self.scenario.map_or(length, |scenario| scenario.measured(length));
+        let mut ask = || self.client.ask(&format!("{} {stride}", length.as_secs_f64()), longest);
+        let answer = match self.scenario {
+            Some(Scenario::Pauses { .. }) => self.servers[0].pausing(PAUSE, PAUSE_PERIOD, ask)?,
+            _ => ask()?,
+        };
         let client = Usage::of(&self.client)?.since(client_before);
-        let server = self.server.as_ref().map(Usage::of).transpose()?;
+        let server = self.servers.first().map(Usage::of).transpose()?;
         let server = server.zip(server_before).map(|(now, before)| now.since(before));
         if self.has_java {
             // The JIT compiler finishes its queue now, and not during another system's round.
-            self.server.iter().chain([&self.client]).try_for_each(Process::settle)?;
+            self.servers.iter().chain([&self.client]).try_for_each(Process::settle)?;
         }
         let round: Round = serde_json::from_str(&answer)?;
-        Ok(Observation { round, client, server })
+        let mut handler_runs = 0;
+        if self.scenario.is_some() {
+            for server in &mut self.servers {
+                handler_runs += server.ask("runs", Duration::ZERO)?.parse::<u64>()?;
+            }
+        }
+        Ok(Observation { round, client, server, handler_runs })
     }
 }

@@ -14,7 +14,9 @@ mod handler;
 mod java;
 mod loops;
 mod measurement;
+mod open_loop;
 mod options;
+mod overload_chart;
 mod process;
 mod report;
 mod round;
@@ -22,6 +24,7 @@ pub mod sample;
 pub mod scratch;
 mod statistics;
 mod table;
+mod trial;
 mod verdict;
 mod worker;
 mod workload;
@@ -29,12 +32,14 @@ mod workload;
 use anyhow::Result;
 use clap::Parser;
 
-pub use callers::{Client, Echoed, callers};
-pub use handler::Handler;
+pub use callers::{Client, Echoed, Terms, callers};
+pub use handler::{Handler, LIMIT};
 pub use loops::{decoding, file_rounds, repeat};
 pub use round::Rounds;
 pub use worker::Systems;
-pub use workload::{Codec, Local, Message, Operation, Rpc, Shape, System, Transport, Twist};
+pub use workload::{
+    Codec, Local, Message, Operation, Rpc, Scenario, Shape, System, Transport, Twist,
+};
 
 use catalog::Suite;
 use options::Command;
@@ -47,9 +52,12 @@ pub fn main(systems: &dyn Systems) -> Result<()> {
         Command::Codec(options) => driver::run(Suite::Codec, &options),
         Command::Shapes(options) => driver::run(Suite::Shapes, &options),
         Command::Load(options) => driver::run(Suite::Load, &options),
+        Command::Overload(options) => driver::run(Suite::Overload, &options),
         Command::Cli { program } => command_line::run(&program),
         Command::Build { count_only } => build_cost::run(count_only),
-        Command::Report { files, chart } => report::run(&files, chart.as_deref()),
+        Command::Report { files, chart, overload_chart } => {
+            report::run(&files, chart.as_deref(), overload_chart.as_deref())
+        }
         Command::Serve(role) => worker::serve(systems, &role),
         Command::Work { role, url } => worker::work(systems, &role, url.as_deref()),
     }

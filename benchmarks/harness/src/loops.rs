@@ -20,7 +20,7 @@ pub fn repeat(items: u64, mut operation: impl FnMut() -> Result<()> + 'static) -
             done += batch;
         }
         let seconds = start.elapsed().as_secs_f64();
-        Ok(Round { calls: done * items, seconds, latencies_ns: Vec::new() })
+        Ok(Round { calls: done * items, seconds, ..Round::default() })
     }))
 }
 

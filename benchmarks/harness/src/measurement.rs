@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::process::Process;
 use crate::round::Round;
 use crate::statistics::Sorted;
+use crate::trial::TrialFigures;
 use crate::workload::{Flavor, System, Twist, Workload};
 
 /// A round, and what its processes used.
@@ -13,6 +14,8 @@ pub(crate) struct Observation {
     pub(crate) round: Round,
     pub(crate) client: Usage,
     pub(crate) server: Option<Usage>,
+    /// How often the server began its work; counted only in a round with a schedule.
+    pub(crate) handler_runs: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +65,9 @@ pub(crate) struct Measurement {
     /// The rate of each round.
     #[serde(default)]
     pub(crate) rounds: Vec<f64>,
+    /// The further figures of an open-loop workload, whose rate counts successes.
+    #[serde(flatten)]
+    pub(crate) trials: Option<TrialFigures>,
 }
 
 impl Measurement {
@@ -81,7 +87,8 @@ impl Measurement {
         let servers: Vec<Usage> = observations.iter().filter_map(|each| each.server).collect();
         let cpu_us = |side: &[Usage]| {
             let seconds = side.iter().map(|usage| usage.cpu_seconds).reduce(|a, b| a + b)?;
-            Some(seconds * 1e6 / calls)
+            // An open-loop round counts only some of its calls.
+            workload.scenario().is_none().then(|| seconds * 1e6 / calls)
         };
         let peak = |side: &[Usage]| side.iter().map(|usage| usage.peak_bytes).reduce(f64::max);
         let growth: Sorted = servers
@@ -94,7 +101,7 @@ impl Measurement {
             workload: workload.name.clone(),
             system,
             per_second: rates.median().unwrap_or_default(),
-            spread: rates.spread().filter(|_| observations.len() > 1),
+            spread: rates.spread().filter(|spread| observations.len() > 1 && spread.is_finite()),
             p50_us: latencies_us.median(),
             p99_us: latencies_us.quantile(0.99),
             client_cpu_us: cpu_us(&clients),
@@ -106,6 +113,7 @@ impl Measurement {
                 .filter(|_| workload.twist() == Some(Twist::Idle)),
             runtime,
             rounds: rounds().map(Round::per_second).collect(),
+            trials: TrialFigures::new(observations, &latencies_us),
         }
     }
 

@@ -23,6 +23,8 @@ pub(crate) enum Command {
     Shapes(Options),
     /// Callers, connections, payload sizes, transports, layers and mixed pairs with Java
     Load(Options),
+    /// Useful work under too much load, beside tarpc and tonic; fairness; hedging
+    Overload(Options),
     /// The rate of `avro-ipc load` beside the typed client's, and the time of `avro-ipc describe`
     Cli {
         /// A release build of the `avro-ipc` program
@@ -42,6 +44,9 @@ pub(crate) enum Command {
         /// Write an SVG chart to this file
         #[arg(long, value_name = "FILE")]
         chart: Option<PathBuf>,
+        /// Write an SVG chart of the `overload` suite to this file
+        #[arg(long, value_name = "FILE")]
+        overload_chart: Option<PathBuf>,
     },
     /// Runs one server, and prints its URL, until standard input ends
     Serve(Role),
@@ -68,7 +73,7 @@ pub(crate) struct Options {
     /// How many rounds each system gets
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) rounds: u16,
-    /// The length of a round [default: service 1, rpc 1, codec 0.3, load 2, shapes 0.04]
+    /// The length of a round [default: service 1, rpc 1, codec 0.3, load 2, overload 1.5, shapes 0.04]
     #[arg(long, value_parser = seconds)]
     pub(crate) seconds: Option<Duration>,
     /// Java's warm-up; the others get at most half a round

@@ -9,6 +9,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 /// How late an answer may be before its process counts as hung.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -52,6 +54,29 @@ impl Process {
             Err(RecvTimeoutError::Timeout) => bail!("the process is {PATIENCE:?} late"),
             Err(RecvTimeoutError::Disconnected) => bail!("the process has ended"),
         }
+    }
+
+    /// Does `work`, and meanwhile stops the process for `pause` at the end of each `period`.
+    pub(crate) fn pausing<T>(
+        &self,
+        pause: Duration,
+        period: Duration,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let id = Pid::from_raw(self.child.id().try_into()?);
+        let (working, done) = mpsc::channel::<()>();
+        let pauses = thread::spawn(move || {
+            while done.recv_timeout(period - pause) == Err(RecvTimeoutError::Timeout) {
+                kill(id, Signal::SIGSTOP)?;
+                thread::sleep(pause);
+                kill(id, Signal::SIGCONT)?;
+            }
+            nix::Result::Ok(())
+        });
+        let result = work();
+        drop(working);
+        pauses.join().ok().context("the thread that pauses a server panicked")??;
+        result
     }
 
     /// The processor time of all its threads so far, in user and kernel mode.

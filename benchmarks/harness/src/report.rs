@@ -6,23 +6,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::catalog::{self, Suite};
-use crate::chart;
 use crate::measurement::{self, Measurement, measured};
-use crate::table::{bytes, markdown, rate, time, times};
+use crate::table::{bytes, markdown, percent, rate, time, times};
 use crate::verdict::time_of_base;
-use crate::workload::{System, Task, Workload};
+use crate::workload::{Scenario, System, Task, Workload};
+use crate::{chart, overload_chart};
 
-pub(crate) fn run(files: &[PathBuf], chart: Option<&Path>) -> Result<()> {
+pub(crate) fn run(
+    files: &[PathBuf],
+    chart: Option<&Path>,
+    overload_chart: Option<&Path>,
+) -> Result<()> {
     let mut all = Vec::new();
     for file in files {
         all.extend(read(file).with_context(|| format!("cannot read {}", file.display()))?);
     }
     print!("{}", tables(&all));
-    if let Some(path) = chart {
-        fs::write(path, chart::svg(&all))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(())
+    let write = |path: &Path, svg| {
+        fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))
+    };
+    chart.map_or(Ok(()), |path| write(path, chart::svg(&all)))?;
+    overload_chart.map_or(Ok(()), |path| write(path, overload_chart::svg(&all)))
 }
 
 fn read(file: &Path) -> Result<Vec<Measurement>> {
@@ -50,6 +54,12 @@ pub(crate) fn tables(all: &[Measurement]) -> String {
         ("Load", details(&Suite::Load.workloads(), all)),
         ("Shapes: time, and its growth from the row above", by_system(&shapes, all, shape_time)),
         ("Shapes: peak memory of the process", by_system(&shapes, all, shape_memory)),
+        ("Overload", trials(all, |scenario| matches!(scenario, Scenario::Overload(_)))),
+        ("A connection beside a flood", trials(all, |scenario| scenario == Scenario::Flood)),
+        (
+            "One server of three pauses",
+            trials(all, |scenario| matches!(scenario, Scenario::Pauses { .. })),
+        ),
         ("Targets", targets(all)),
     ]
     .iter()
@@ -73,7 +83,6 @@ fn details(workloads: &[Workload], all: &[Measurement]) -> String {
         "Peak memory (client + server)",
         "Per connection",
     ];
-    let micros = |us: f64| time(us / 1e6);
     let sides = |sides: [Option<f64>; 2], show: &dyn Fn(f64) -> String| {
         sides.into_iter().flatten().map(show).collect::<Vec<_>>().join(" + ")
     };
@@ -103,6 +112,59 @@ fn details(workloads: &[Workload], all: &[Measurement]) -> String {
     let headings = headings
         .map(|text| if has_servers { text } else { text.trim_end_matches(" (client + server)") });
     markdown(&headings, 2, &rows)
+}
+
+/// A row for each system on the chosen open-loop workloads, with the columns that apply to them.
+fn trials(all: &[Measurement], is_chosen: fn(Scenario) -> bool) -> String {
+    let headings = [
+        "Workload",
+        "System",
+        "Capacity",
+        "Offered",
+        "Successes",
+        "Of capacity",
+        "Spread",
+        "Recovery",
+        "Wasted",
+        "Its calls that succeed",
+        "Calls that succeed",
+        "p50",
+        "p99",
+        "p99.9",
+        "Client's cores",
+    ];
+    let mut rows = Vec::new();
+    for workload in Suite::Overload.workloads() {
+        let Some(scenario) = workload.scenario().filter(|&each| is_chosen(each)) else { continue };
+        let pauses = matches!(scenario, Scenario::Pauses { .. });
+        let flood = scenario == Scenario::Flood;
+        for each in measured(&workload, all) {
+            let Some(trials) = &each.trials else { continue };
+            let cells = [
+                Some(workload.name.clone()),
+                Some(each.system.to_string()),
+                (!pauses).then(|| rate(trials.capacity)),
+                Some(rate(trials.offered)),
+                (!pauses).then(|| rate(each.per_second)),
+                (!pauses).then(|| percent(trials.share_of_capacity)),
+                each.spread.filter(|_| !pauses).map(percent),
+                (!pauses && !flood).then(|| trials.recovery_text()),
+                (!pauses).then(|| percent(trials.wasted_share)),
+                flood.then(|| percent(trials.success_share)),
+                pauses.then(|| percent(trials.success_share)),
+                each.p50_us.map(micros),
+                each.p99_us.map(micros),
+                trials.p999_us.filter(|_| pauses).map(micros),
+                (!pauses).then(|| format!("{:.2}", trials.client_cores)),
+            ];
+            rows.push(cells.map(Option::unwrap_or_default).to_vec());
+        }
+    }
+    markdown(&headings, 2, &rows)
+}
+
+fn micros(us: f64) -> String {
+    time(us / 1e6)
 }
 
 /// A row for each workload, and a column for each system.

@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::trial::Trial;
+
 /// Work that is ready to be timed.
 pub struct Rounds(pub(crate) Box<dyn FnMut(RoundSettings) -> Result<Round>>);
 
@@ -22,6 +24,8 @@ pub(crate) struct Round {
     pub(crate) calls: u64,
     pub(crate) seconds: f64,
     pub(crate) latencies_ns: Vec<u64>,
+    /// Only a round with a schedule has one.
+    pub(crate) trial: Option<Trial>,
 }
 
 impl Round {

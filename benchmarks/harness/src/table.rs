@@ -41,6 +41,10 @@ pub(crate) fn bytes(count: f64) -> String {
     scaled(count, 1024.0, &[" B", " KiB", " MiB", " GiB"])
 }
 
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
 pub(crate) fn times(ratio: f64) -> String {
     scaled(ratio, 1.0, &["×"])
 }

@@ -1,7 +1,7 @@
 //! Whether a run reached a workload's targets.
 
 use crate::measurement::{self, Measurement};
-use crate::table::{bytes, times};
+use crate::table::{bytes, percent, times};
 use crate::workload::{System, Target, Workload};
 
 /// A target beside what was measured.
@@ -63,6 +63,21 @@ impl Target {
                 let mean_us = workload.rpc()?.callers as f64 / ours.per_second * 1e6;
                 let ratio = ours.p99_us? / mean_us;
                 at_most("mean latency, for p99".into(), ratio, limit)
+            }
+            Self::KeepsUp(goal, limit) => {
+                let trials = ours.trials.as_ref()?;
+                let limit_ms = limit.as_secs_f64() * 1e3;
+                Verdict {
+                    compared: "capacity; time to recover".into(),
+                    measured: format!(
+                        "{}; {}",
+                        percent(trials.share_of_capacity),
+                        trials.recovery_text()
+                    ),
+                    target: format!("≥ {}% and ≤ {limit_ms} ms", goal * 100.0),
+                    met: trials.share_of_capacity >= goal
+                        && trials.recovery_ms.is_some_and(|ms| ms <= limit_ms),
+                }
             }
             Self::Either(first, second) => {
                 let (first, second) = (first.judge(workload, all)?, second.judge(workload, all)?);
@@ -141,6 +156,23 @@ mod tests {
         let mut line = line("connections-1000", "avro-ipc", 100_000.0);
         line["p99_us"] = 40_000.into();
         assert_eq!(verdicts("connections-1000", &[line]), [("4.00×".into(), false)]);
+    }
+
+    #[test]
+    fn an_overloaded_server_must_both_keep_up_and_recover() {
+        let judge = |share: f64, recovery_ms: Option<u32>| {
+            let mut line = line("cpu-netty-2x", "avro-ipc", 1.0);
+            for figure in ["capacity", "offered", "success_share", "wasted_share", "client_cores"] {
+                line[figure] = 1.into();
+            }
+            line["share_of_capacity"] = share.into();
+            line["recovery_ms"] = recovery_ms.into();
+            verdicts("cpu-netty-2x", &[line])
+        };
+        assert_eq!(judge(0.9, Some(500)), [("90.0%; 500 ms".into(), true)]);
+        assert_eq!(judge(0.899, Some(0)), [("89.9%; 0 ms".into(), false)]);
+        assert_eq!(judge(1.0, Some(501)), [("100.0%; 501 ms".into(), false)]);
+        assert_eq!(judge(1.0, None), [("100.0%; > 1.00 s".into(), false)]);
     }
 
     #[test]

@@ -2,7 +2,8 @@
 //!
 //! A server prints its URL. A client prints `ready`, then answers each line `SECONDS [STRIDE]` on
 //! standard input with a `Round` in JSON. Both end when standard input does, so none outlives
-//! the driver. `Peer.java` speaks the same lines.
+//! the driver. `Peer.java` speaks the same lines. A Rust server also answers each line with the
+//! number of its slow handlers' runs.
 
 use std::io;
 
@@ -10,10 +11,10 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::catalog;
 use crate::options::{self, Role};
 use crate::round::{RoundSettings, Rounds};
 use crate::workload::{Flavor, Local, Rpc, System, Task};
+use crate::{catalog, handler};
 
 /// The code under test.
 pub trait Systems {
@@ -33,7 +34,9 @@ pub(crate) fn serve(systems: &dyn Systems, role: &Role) -> Result<()> {
     };
     let runtime = start_runtime(role.runtime, rpc)?;
     println!("{}", systems.serve(role.system, rpc, &runtime)?);
-    let input_ends = runtime.spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink()));
+    let input_ends = runtime.spawn_blocking(|| {
+        io::stdin().lines().try_for_each(|line| line.map(|_| println!("{}", handler::runs())))
+    });
     runtime.block_on(input_ends)??;
     Ok(())
 }

@@ -99,6 +99,16 @@ impl Workload {
         self.rpc()?.twist
     }
 
+    pub(crate) fn scenario(&self) -> Option<Scenario> {
+        self.rpc()?.scenario()
+    }
+
+    /// Idle connections need a server that has no freed memory to reuse, and a schedule needs one
+    /// with no backlog from the round before.
+    pub(crate) fn needs_fresh_processes(&self) -> bool {
+        matches!(self.twist(), Some(Twist::Idle | Twist::OpenLoop(_)))
+    }
+
     /// Whether every system makes calls at one rate, so that only their cost can be compared.
     pub(crate) fn has_fixed_rate(&self) -> bool {
         self.rpc().is_some_and(|rpc| rpc.rate.is_some())
@@ -120,6 +130,8 @@ pub(crate) enum Target {
     BytesPerConnection(f64),
     /// A p99 of at most this multiple of the mean latency.
     TailOfMean(f64),
+    /// At least this share of capacity under overload, and a recovery within this time.
+    KeepsUp(f64, Duration),
     /// Either of two targets.
     Either(&'static Self, &'static Self),
 }
@@ -160,6 +172,16 @@ pub struct Rpc {
     pub twist: Option<Twist>,
 }
 
+impl Rpc {
+    /// The schedule of calls, if they follow one.
+    pub fn scenario(&self) -> Option<Scenario> {
+        match self.twist? {
+            Twist::OpenLoop(scenario) => Some(scenario),
+            _ => None,
+        }
+    }
+}
+
 /// A message of the shop protocol.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Message {
@@ -175,7 +197,7 @@ pub enum Message {
     Note,
 }
 
-/// What carries the calls. A rival takes its own protocol, encrypted for [`Transport::Tls`].
+/// What carries the calls. A rival takes its own protocol, encrypted if this is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Transport {
     /// Netty's framing over TCP.
@@ -188,7 +210,7 @@ pub enum Transport {
     Deflate,
     /// HTTP/1.1, with a connection for each call in flight.
     Http,
-    /// The same over TLS.
+    /// HTTP/2 over TLS.
     Https,
     /// Java's `SaslSocketServer` protocol.
     Sasl,
@@ -196,6 +218,13 @@ pub enum Transport {
     Socket,
     /// No socket: the server runs in the client's process.
     Memory,
+}
+
+impl Transport {
+    /// Whether it runs over TLS.
+    pub fn is_encrypted(self) -> bool {
+        matches!(self, Self::Tls | Self::Https)
+    }
 }
 
 /// A departure from steady calls between two pinned processes.
@@ -217,6 +246,33 @@ pub enum Twist {
     Balanced,
     /// The server has an older protocol, so both sides resolve.
     OlderServer,
+    /// Calls have a timeout and start on a schedule. Both sides may use every core.
+    OpenLoop(Scenario),
+}
+
+/// What the servers of an open-loop workload go through.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scenario {
+    /// This multiple of the server's capacity, and then half of its capacity.
+    Overload(f64),
+    /// Ten times the capacity on one connection, and a fifth of it on another.
+    Flood,
+    /// A light load of idempotent calls on three servers, of which one pauses now and then.
+    Pauses {
+        /// Whether a slow call is repeated on another server.
+        hedged: bool,
+    },
+}
+
+impl Scenario {
+    /// The time that is measured in a round of this length.
+    pub(crate) fn measured(self, length: Duration) -> Duration {
+        match self {
+            // A percentile as high as 99.9 takes thousands of calls.
+            Self::Pauses { .. } => 4 * length,
+            _ => length,
+        }
+    }
 }
 
 /// Work within one process.

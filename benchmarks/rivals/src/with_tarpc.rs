@@ -1,9 +1,11 @@
 //! The shop on tarpc, with bincode.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use benchmark_harness::cart::{TRACEPARENT, check_trace};
 use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
-use benchmark_harness::{Client, Handler, Rpc, Twist};
+use benchmark_harness::{Client, Handler, Rpc, Terms, Twist};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
@@ -116,6 +118,13 @@ impl Client for Caller {
     async fn get(&mut self, id: i64) -> Result<()> {
         let user = self.0.get(context::current(), id).await?;
         sample::check_user(id, user.id, &user.name, user.email.as_deref())
+    }
+
+    async fn try_get(&mut self, id: i64, terms: Terms) -> Result<bool> {
+        let mut context = context::current();
+        context.deadline = Instant::now() + terms.timeout;
+        let Ok(user) = self.0.get(context, id).await else { return Ok(false) };
+        sample::check_user(id, user.id, &user.name, user.email.as_deref()).map(|()| true)
     }
 
     async fn cart(&mut self, id: i64) -> Result<()> {

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::Result;
 use benchmark_harness::cart::{TRACE_KEY, TRACEPARENT, check_trace};
 use benchmark_harness::sample::{self, EMAIL, MAX_MESSAGE, NAME};
-use benchmark_harness::{Client, Handler, Rpc, Transport, scratch};
+use benchmark_harness::{Client, Handler, Rpc, Terms, scratch};
 use bytes::Bytes;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
@@ -54,8 +54,10 @@ pub(crate) async fn serve(listener: TcpListener, rpc: Rpc) -> Result<()> {
     let mut server = Server::builder()
         .initial_stream_window_size(WINDOW)
         .initial_connection_window_size(WINDOW)
-        .max_frame_size(FRAME);
-    if rpc.transport == Transport::Tls {
+        .max_frame_size(FRAME)
+        // By default, a few calls that time out before a busy server has read them end the connection.
+        .http2_max_pending_accept_reset_streams(Some(usize::MAX));
+    if rpc.transport.is_encrypted() {
         let (certificate, key) = scratch::certificate_and_key()?;
         let identity = Identity::from_pem(fs::read(certificate)?, fs::read(key)?);
         server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
@@ -72,7 +74,7 @@ impl Client for Caller {
     type Order = Order;
 
     async fn connect(rpc: Rpc, address: &str) -> Result<Self> {
-        let encrypted = rpc.transport == Transport::Tls;
+        let encrypted = rpc.transport.is_encrypted();
         let scheme = if encrypted { "https" } else { "http" };
         let mut endpoint = Channel::from_shared(format!("{scheme}://{address}"))?
             .initial_stream_window_size(WINDOW)
@@ -98,6 +100,15 @@ impl Client for Caller {
     async fn get(&mut self, id: i64) -> Result<()> {
         let user = self.0.get(UserId { id }).await?.into_inner();
         sample::check_user(id, user.id, &user.name, user.email.as_deref())
+    }
+
+    async fn try_get(&mut self, id: i64, terms: Terms) -> Result<bool> {
+        let mut request = Request::new(UserId { id });
+        request.set_timeout(terms.timeout);
+        let Ok(user) = self.0.get(request).await.map(Response::into_inner) else {
+            return Ok(false);
+        };
+        sample::check_user(id, user.id, &user.name, user.email.as_deref()).map(|()| true)
     }
 
     async fn cart(&mut self, id: i64) -> Result<()> {
