@@ -14,7 +14,7 @@ use crate::workload::{Message, Rpc, Scenario, Twist};
 use crate::{open_loop, sample};
 
 /// How long callers that wait for their replies run, to find a server's capacity.
-const CAPACITY_ROUND: Duration = Duration::from_millis(750);
+const CAPACITY_ROUND: Duration = Duration::from_millis(200);
 
 /// A client of the shop service, with the messages that its workloads need.
 pub trait Client: Send + Sized + 'static {
@@ -119,7 +119,10 @@ async fn run_scenario<C: Client>(
     let mut callers = connect::<C>(rpc, url).await?;
     let second = open(rpc, url).await?;
     let settings = RoundSettings { length: CAPACITY_ROUND, stride: u64::MAX };
-    let patient = run_round(&mut callers, settings).await?;
+    let mut patient = Vec::new();
+    for _ in 0..3 {
+        patient.push(run_round(&mut callers, settings).await?);
+    }
     let first = callers.pop().context("the workload has no callers")?.client;
     open_loop::run(scenario, [first, second], &patient, length).await
 }

@@ -28,15 +28,16 @@ const CALM: f64 = 0.5;
 /// The calls a second to servers of which one pauses.
 const RATE_WITH_PAUSES: f64 = 200.0;
 
-/// Plays a scenario. `patient` is a round of callers that waited for their replies, and so found
+/// Plays a scenario. `patient` has rounds of callers that waited for their replies, and so found
 /// the server's capacity. Only a flood uses the `second` connection.
 pub(crate) async fn run<C: Client>(
     scenario: Scenario,
     [first, second]: [C; 2],
-    patient: &Round,
+    patient: &[Round],
     length: Duration,
 ) -> Result<Round> {
-    let capacity = patient.per_second();
+    // A disturbed round is too slow, and would make the overload too light.
+    let capacity = patient.iter().map(Round::per_second).fold(0.0, f64::max);
     let (rate, lead_in) = match scenario {
         Scenario::Overload(load) => (load * capacity, filling_time(load)),
         Scenario::Flood => (FLOOD * capacity, filling_time(FLOOD)),
@@ -76,7 +77,7 @@ pub(crate) async fn run<C: Client>(
         recovery: recovery(&main, window.end),
         client_cores,
         // Each of the two connections began with a call.
-        earlier_calls: patient.calls + 2,
+        earlier_calls: patient.iter().map(|round| round.calls).sum::<u64>() + 2,
         successes: all().filter_map(Outcome::answered).count() as u64,
     };
     Ok(Round { calls: counted.count() as u64, seconds, latencies_ns, trial: Some(trial) })
@@ -162,7 +163,7 @@ mod tests {
             free_at: Arc::new(Mutex::new(Instant::now())),
             refuses_late_calls,
         });
-        let patient = Round { calls: 100, seconds: 1.0, ..Round::default() };
+        let patient = [50, 100, 90].map(|calls| Round { calls, seconds: 1.0, ..Round::default() });
         let round = run(scenario, queues, &patient, Duration::from_secs(2)).await.unwrap();
         (round.per_second(), round.trial.unwrap())
     }
