@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
+use tracing::Span;
 
-use super::{Answer, Body, Envelope};
+use super::{Answer, Body, Envelope, too_late};
 use crate::codec::{DataError, Decoder};
 use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts};
 use crate::proto::handshake::ServerHandshake;
@@ -14,7 +15,9 @@ use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::reserved;
 use crate::proto::time::instant_after;
 use crate::quote::quote;
-use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request};
+use crate::span::{self, Side};
+use crate::telemetry::Subject;
+use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request, Status};
 
 /// About what a call takes besides its bytes: the request, the handler's future and its task.
 const CALL_OVERHEAD: usize = 1024;
@@ -69,6 +72,25 @@ impl Job {
         !self.envelope.is_silent()
     }
 
+    /// Notes that the call was `delay` older than it looked, as when its bytes took long to come.
+    pub fn backdate(&mut self, delay: Duration) {
+        let deadline = &mut self.request.context_mut().deadline;
+        *deadline = deadline.map(|deadline| deadline.checked_sub(delay).unwrap_or(deadline));
+    }
+
+    /// Turns the call away because its answer would come too late.
+    pub fn refuse_as_late(self) -> Answer {
+        self.refuse(&too_late())
+    }
+
+    /// Turns the call away with `error`, whose text the client sees.
+    pub fn refuse(self, error: &Error) -> Answer {
+        let span = span::of(Side::Server, &self.request).unwrap_or_else(Span::none);
+        span::record(&span, Err(error));
+        span.in_scope(|| Subject::of(&self.request).refused("a call", error));
+        self.envelope.seal(Body::refused(error))
+    }
+
     /// Turns the call away in a manner that lets an avro-ipc client take it to another server.
     pub fn decline(self) -> Answer {
         self.envelope.seal(Body::unrun())
@@ -87,6 +109,7 @@ pub struct Session {
     /// For the metadata of the handshake, if there is any.
     charge: Option<Charge>,
     takes_notices: bool,
+    has_had_calls: bool,
     /// Callers repeat themselves, and comparing one name is cheaper than hashing it.
     last_message: usize,
 }
@@ -96,7 +119,15 @@ impl Session {
     pub fn new(server: Arc<ServerHandshake>, mut peer: Peer, account: Arc<Account>) -> Self {
         peer.account = Some(account);
         let peer = Arc::new(peer);
-        Self { server, peer, pairing: None, charge: None, takes_notices: false, last_message: 0 }
+        Self {
+            server,
+            peer,
+            pairing: None,
+            charge: None,
+            takes_notices: false,
+            has_had_calls: false,
+            last_message: 0,
+        }
     }
 
     /// Takes the client to speak the server's own protocol, for a transport that has no handshake.
@@ -114,6 +145,11 @@ impl Session {
     /// Whether the client has said that it understands a go-away.
     pub(super) fn takes_notices(&self) -> bool {
         self.takes_notices
+    }
+
+    /// Whether the client has sent more than pings.
+    pub(super) fn has_had_calls(&self) -> bool {
+        self.has_had_calls
     }
 
     /// Whether the client's protocol has a one-way message.
@@ -142,9 +178,8 @@ impl Session {
             match self.handshake(&mut message) {
                 Ok(response) => envelope = response,
                 Err(error) => {
-                    let peer = self.peer.address().map(tracing::field::display);
-                    tracing::warn!(target: "avro_ipc", peer, %error, "refused a handshake");
-                    return Accepted::Refused(envelope.seal(Body::failed(&error)));
+                    self.subject().refused("a handshake", &error);
+                    return Accepted::Refused(envelope.seal(Body::refused(&error)));
                 }
             }
         }
@@ -152,17 +187,21 @@ impl Session {
             return Accepted::Answer(envelope.seal(Body::Nothing));
         };
         let mut input = Decoder::new(&message, pairing.limits);
-        let (metadata, timeout, name) = match read_head(&mut input) {
-            Ok((metadata, _, [])) => {
-                self.takes_notices |= metadata.get(reserved::NOTICES).is_some();
-                let answer = envelope.seal(Body::Nothing);
-                return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
-            }
+        let Head { metadata, timeout, takes_notices, name } = match read_head(&mut input) {
             Ok(head) => head,
             Err(error) => {
-                return self.reject(envelope, &Error::from_data("cannot read the request", error));
+                let error = Error::from_data("cannot read the request", error);
+                return self.reject(envelope, &error.with_status(Status::InvalidArgument));
             }
         };
+        // Only avro-ipc clients send a timeout, and others expect no word in the answer to a ping.
+        envelope.is_not_ready = timeout.is_some() && !self.server.health().is_ready();
+        if name.is_empty() {
+            self.takes_notices |= takes_notices;
+            let answer = envelope.seal(Body::Nothing);
+            return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
+        }
+        self.has_had_calls = true;
         let index = match pairing.own.messages().get(self.last_message) {
             Some(last) if last.name().as_bytes() == name => Some(self.last_message),
             _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
@@ -173,19 +212,21 @@ impl Session {
             envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
             let whose = if index.is_none() { "server" } else { "client" };
             let text = format!("the {whose}'s protocol has no message {}", quote(&name));
-            return self.reject(envelope, &Error::new(ErrorKind::Incompatible, text));
+            let error = Error::new(ErrorKind::Incompatible, text);
+            return self.reject(envelope, &error.with_status(Status::Unimplemented));
         };
         self.last_message = index;
         // The client's flag decides, since it is the client that waits for a reply or chokes on one.
         envelope.set_one_way(theirs.is_one_way());
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
-            return self.reject(envelope, &error);
+            return self.reject(envelope, &error.with_status(Status::ResourceExhausted));
         }
         let head_size = input.position();
         message.advance(head_size);
         let mut request = RequestParts::new(pairing, index, Payload::Received(message));
         request.context.metadata = metadata;
         request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
+        request.context.received_at = Some(now);
         request.context.peer = Some(self.peer.clone());
         request.context.call.get_or_init(Arc::default);
         Accepted::Call(Job { request: request.into(), envelope })
@@ -193,9 +234,8 @@ impl Session {
 
     /// Answers with `error` a message of which only the beginning was kept.
     pub fn refuse(&mut self, beginning: Bytes, error: &Error, now: Instant) -> Accepted {
-        let peer = self.peer.address().map(tracing::field::display);
-        tracing::warn!(target: "avro_ipc", peer, %error, "refused a message");
-        let body = Body::failed(error);
+        self.subject().refused("a message", error);
+        let body = Body::refused(error);
         match self.accept(beginning, now) {
             Accepted::Call(job) => Accepted::Answer(job.envelope.seal(body)),
             Accepted::Answer(answer) if !self.is_established() => Accepted::Answer(answer),
@@ -223,25 +263,35 @@ impl Session {
         Ok(Envelope::with_handshake(greeting.response))
     }
 
+    fn subject(&self) -> Subject<'_> {
+        Subject::service(&self.server.with_itself.own, self.peer.address())
+    }
+
     #[cold]
     fn reject(&self, envelope: Envelope, error: &Error) -> Accepted {
-        let peer = self.peer.address().map(tracing::field::display);
-        tracing::warn!(target: "avro_ipc", peer, %error, "refused a call");
-        Accepted::Answer(envelope.seal(Body::failed(error)))
+        self.subject().refused("a call", error);
+        Accepted::Answer(envelope.seal(Body::refused(error)))
     }
 }
 
-/// Reads a call's metadata, the caller's timeout and the message name.
+/// What comes before a call's parameters.
+struct Head<'a> {
+    metadata: Metadata,
+    timeout: Option<Duration>,
+    takes_notices: bool,
+    name: &'a [u8],
+}
+
 #[inline]
-fn read_head<'a>(
-    input: &mut Decoder<'a>,
-) -> Result<(Metadata, Option<Duration>, &'a [u8]), DataError> {
-    let (metadata, timeout) = Metadata::read(input, reserved::TIMEOUT)?;
-    let append = |number: u64, digit: &u8| {
-        number.checked_mul(10)?.checked_add(char::from(*digit).to_digit(10)?.into())
-    };
-    let millis = timeout
-        .filter(|digits| !digits.is_empty())
-        .and_then(|digits| digits.iter().try_fold(0, append));
-    Ok((metadata, millis.map(Duration::from_millis), input.byte_slice()?))
+fn read_head<'a>(input: &mut Decoder<'a>) -> Result<Head<'a>, DataError> {
+    let (mut timeout, mut takes_notices) = (None, false);
+    let metadata = Metadata::read(input, |key, value| {
+        match key {
+            reserved::TIMEOUT => timeout = reserved::decimal(value).map(Duration::from_millis),
+            reserved::NOTICES => takes_notices = true,
+            _ => return false,
+        }
+        true
+    })?;
+    Ok(Head { metadata, timeout, takes_notices, name: input.byte_slice()? })
 }
