@@ -12,15 +12,15 @@ use avro_ipc::{Channel, Error, Limits, Metadata, Transceiver};
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Endpoints;
 use crate::balance::{Balancer, Endpoint};
 use crate::net::address::{Address, Place, Wire};
-use crate::net::dialer::{Dialer, Resolver, Route};
+use crate::net::dialer::{Dialer, Patience, Resolver, Route};
 use crate::net::socket::Socket;
 use crate::net::stack::{Role, Stack};
 use crate::net::tcp::SocketOptions;
 use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable, invalid};
 use crate::stream::client::StreamTransceiver;
+use crate::{Endpoints, Retries};
 
 /// Connects to the server at `url` with the default settings; see [`Connector::connect`].
 ///
@@ -33,13 +33,14 @@ pub async fn connect(url: impl AsRef<str>) -> Result<Channel, Error> {
 /// A client's settings, from which it makes channels.
 ///
 /// Every channel reconnects by itself, with jittered backoff, and handshakes anew. It sends a call
-/// again only if that call was never sent or is idempotent.
+/// again only if that call cannot have run or is idempotent; see [`Retries`].
 ///
 /// The order of the settings does not matter. One that the URL's transport cannot use is an error.
 #[derive(Clone, Default)]
 pub struct Connector {
     pub(crate) limits: Limits,
     timeout: Option<Duration>,
+    retries: Retries,
     resolver: Option<Resolver>,
     socket_options: SocketOptions,
     handshake_metadata: Metadata,
@@ -67,6 +68,13 @@ impl Connector {
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         (self.timeout, self.limits.call_timeout) = (Some(timeout), timeout);
+        self
+    }
+
+    /// Sets when calls are sent again, and whether they are hedged.
+    #[must_use]
+    pub fn retries(mut self, retries: Retries) -> Self {
+        self.retries = retries;
         self
     }
 
@@ -132,8 +140,7 @@ impl Connector {
     /// # Errors
     /// Fails if the URL or a setting is not valid.
     pub fn connect_lazy(&self, url: impl AsRef<str>) -> Result<Channel, Error> {
-        let budget = MemoryBudget::new(&self.limits);
-        Ok(self.channel_to(self.transport(url.as_ref().parse()?, self.named_route(), &budget)?))
+        Ok(self.channel_to(url.as_ref(), self.named_route())?.0)
     }
 
     /// Like [`connect`](Self::connect), over streams of your own: `open` is called for each
@@ -154,8 +161,9 @@ impl Connector {
         self.connect_by(url.as_ref(), Route::Custom(Arc::new(open))).await
     }
 
-    /// A lazy channel that gives each call to the least loaded of several servers. It skips those
-    /// that are down and takes them back when they return. They may run different protocols.
+    /// A lazy channel that gives each call to the least loaded of several servers. It ejects those
+    /// that are down, are not ready or fail far more calls than the others, and takes them back when
+    /// they recover. They may run different protocols.
     ///
     /// # Errors
     /// Fails if there is no URL, or a URL or a setting is not valid.
@@ -176,10 +184,13 @@ impl Connector {
         self.check(None)?;
         let endpoints: Vec<_> = (0..)
             .zip(transceivers)
-            .map(|(at, it)| Endpoint::new(format!("transceiver {at}"), with_graceful_close(it)))
+            .map(|(at, it)| {
+                let name = format!("transceiver {at}");
+                Endpoint::new(name.clone(), name, with_graceful_close(it))
+            })
             .collect();
         endpoints.first().ok_or_else(|| invalid("there is no transceiver to balance over"))?;
-        let balancer = Balancer::new(None, self.limits);
+        let balancer = Balancer::new(None, self.retries, &self.limits)?;
         balancer.replace(endpoints);
         Ok(Channel::new(balancer, self.limits))
     }
@@ -194,7 +205,7 @@ impl Connector {
         urls: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<(Channel, Endpoints), Error> {
         check_limits(&self.limits)?;
-        let balancer = Balancer::new(None, self.limits);
+        let balancer = Balancer::new(None, self.retries, &self.limits)?;
         let endpoints = Endpoints {
             connector: self.clone(),
             budget: MemoryBudget::new(&self.limits),
@@ -218,17 +229,23 @@ impl Connector {
     }
 
     async fn connect_by(&self, url: &str, route: Route) -> Result<Channel, Error> {
-        let transport = self.transport(url.parse()?, route, &MemoryBudget::new(&self.limits))?;
+        let (channel, transport) = self.channel_to(url, route)?;
         match &transport {
             Transport::Stream(stream) => Box::pin(stream.connect()).await?,
             #[cfg(feature = "http")]
             Transport::Http(http) => Box::pin(http.connect()).await?,
         }
-        Ok(self.channel_to(transport))
+        Ok(channel)
     }
 
-    fn channel_to(&self, only: Transport) -> Channel {
-        Channel::new(Balancer::new(Some(only.into_transceiver()), self.limits), self.limits)
+    /// A channel to one server, and its transport, which has not connected yet.
+    fn channel_to(&self, url: &str, route: Route) -> Result<(Channel, Transport), Error> {
+        let address: Address = url.parse()?;
+        let (key, name) = (address.url(), address.to_string());
+        let transport = self.transport(address, route, None, &MemoryBudget::new(&self.limits))?;
+        let only = Endpoint::new(key, name, transport.clone().into_transceiver());
+        let balancer = Balancer::new(Some(only), self.retries, &self.limits)?;
+        Ok((Channel::new(balancer, self.limits), transport))
     }
 
     pub(crate) fn resolver_or_default(&self) -> Resolver {
@@ -247,6 +264,7 @@ impl Connector {
         &self,
         address: Address,
         route: Route,
+        patience: Option<Patience>,
         budget: &Arc<MemoryBudget>,
     ) -> Result<Transport, Error> {
         self.check(Some((&address, &route)))?;
@@ -264,7 +282,8 @@ impl Connector {
             role: Role::Client,
         };
         let (options, limits) = (self.socket_options.clone(), self.limits);
-        let dialer = Dialer { stack, route, options, limits, backoff: Default::default() };
+        let dialer =
+            Dialer { stack, route, options, limits, backoff: Default::default(), patience };
         let handshake = ClientHandshake::new(limits, self.handshake_metadata.clone(), budget);
         #[cfg(feature = "http")]
         if dialer.address().wire == Wire::Http {
@@ -308,6 +327,7 @@ impl Connector {
 }
 
 /// The way to one server.
+#[derive(Clone)]
 pub(crate) enum Transport {
     Stream(Arc<StreamTransceiver>),
     #[cfg(feature = "http")]

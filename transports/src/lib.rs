@@ -27,7 +27,7 @@ mod stream;
 pub use rustls;
 pub use socket2;
 
-pub use crate::balance::Endpoints;
+pub use crate::balance::{Endpoints, Retries};
 pub use crate::connector::{Connector, connect};
 #[cfg(feature = "http")]
 pub use crate::http::HttpService;

@@ -2,9 +2,11 @@
 //!
 //! Logs have the target `avro_ipc`. Metrics need the feature `metrics`, and no layer.
 
+mod balance;
 mod connections;
 mod failures;
 mod throttle;
 
+pub use self::balance::{EjectedEndpoint, retried};
 pub use self::connections::OpenConnection;
 pub(crate) use self::failures::Subject;

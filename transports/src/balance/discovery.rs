@@ -8,11 +8,11 @@ use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::{Error, ErrorKind};
 
 use super::{Balancer, Endpoint};
-use crate::Connector;
 use crate::net::address::{Address, Place};
-use crate::net::dialer::Route;
+use crate::net::dialer::{Patience, Route};
 use crate::net::socket::within;
 use crate::settings::invalid;
+use crate::{Connector, lock};
 
 const DNS_INTERVAL: Duration = Duration::from_secs(10);
 /// The interval while an endpoint is down, when the name has probably moved.
@@ -40,22 +40,34 @@ impl Endpoints {
 
     fn update(&self, wanted: impl Iterator<Item = (Address, Route)>) -> Result<(), Error> {
         let Some(balancer) = self.balancer.upgrade() else { return Ok(()) };
-        let current = balancer.endpoints();
+        let current: Vec<_> = lock(&balancer.members).set.endpoints().cloned().collect();
         let keep_or_make = |(address, route): (Address, Route)| {
-            let key = match &route {
-                Route::Pinned(found) => found.to_string(),
-                _ => address.url(),
+            let (key, name) = match &route {
+                Route::Pinned(found) => (found.to_string(), found.to_string()),
+                _ => (address.url(), address.to_string()),
             };
             match current.iter().find(|endpoint| endpoint.key == key) {
                 Some(endpoint) => Ok(endpoint.clone()),
                 None => {
-                    let transport = self.connector.transport(address, route, &self.budget)?;
-                    Ok::<_, Error>(Endpoint::new(key, transport.into_transceiver()))
+                    let patience = Some(self.patience(key.clone()));
+                    let transport =
+                        self.connector.transport(address, route, patience, &self.budget)?;
+                    Ok::<_, Error>(Endpoint::new(key, name, transport.into_transceiver()))
                 }
             }
         };
         balancer.replace(wanted.map(keep_or_make).collect::<Result<_, _>>()?);
         Ok(())
+    }
+
+    /// Lets the endpoint with this `key` give up a slow dial while another is in service.
+    fn patience(&self, key: String) -> Patience {
+        let balancer = self.balancer.clone();
+        Patience::new(move || {
+            balancer.upgrade().is_some_and(|balancer| {
+                lock(&balancer.members).set.in_service().any(|other| other.key != key)
+            })
+        })
     }
 
     /// Makes the set all the addresses of a name. An answer without any changes nothing.
@@ -83,12 +95,9 @@ impl Endpoints {
         loop {
             tokio::time::sleep(DNS_INTERVAL_WHILE_FAILING).await;
             waited += DNS_INTERVAL_WHILE_FAILING;
-            let Some(endpoints) = self.balancer.upgrade().map(|balancer| balancer.endpoints())
-            else {
-                return;
-            };
-            if endpoints.into_iter().any(|endpoint| endpoint.is_failing()) || waited >= DNS_INTERVAL
-            {
+            let has_trouble = |balancer: Arc<Balancer>| lock(&balancer.members).set.has_trouble();
+            let Some(has_trouble) = self.balancer.upgrade().map(has_trouble) else { return };
+            if has_trouble || waited >= DNS_INTERVAL {
                 waited = Duration::ZERO;
                 if let Err(error) = self.resolve(&address).await {
                     tracing::warn!(target: "avro_ipc", %error, "keeping the last known addresses");

@@ -2,14 +2,11 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
+use avro_ipc::proto::balance::Doubling;
 use tokio::time::Instant;
 
 use crate::lock;
-
-const FIRST_DELAY: Duration = Duration::from_millis(20);
-const MAX_DELAY: Duration = Duration::from_secs(2);
 
 /// Doubles the pause after each failure to connect, with jitter so that clients spread out.
 #[derive(Default)]
@@ -21,12 +18,12 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// Whether the last attempt to connect failed.
     #[inline]
-    pub(crate) fn is_failing(&self) -> bool {
+    fn is_failing(&self) -> bool {
         self.failures.load(Ordering::Relaxed) > 0
     }
 
     /// The end of the current pause, if there is one.
-    pub(crate) fn paused_until(&self) -> Option<Instant> {
+    fn paused_until(&self) -> Option<Instant> {
         lock(&self.retry_at).filter(|&retry_at| retry_at > Instant::now())
     }
 
@@ -41,9 +38,8 @@ impl Backoff {
         if self.paused_until().is_none() {
             let earlier = self.failures.load(Ordering::Relaxed).min(16);
             self.failures.store(earlier + 1, Ordering::Relaxed);
-            let delay = (FIRST_DELAY * (1 << earlier)).min(MAX_DELAY);
-            *lock(&self.retry_at) =
-                Some(Instant::now() + delay.mul_f64(0.5 + fastrand::f64() / 2.0));
+            let pause = Doubling::RECONNECT.pause(earlier, fastrand::f64());
+            *lock(&self.retry_at) = Some(Instant::now() + pause);
         }
     }
 
@@ -58,7 +54,12 @@ impl Backoff {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+
+    const FIRST_DELAY: Duration = Duration::from_millis(20);
+    const MAX_DELAY: Duration = Duration::from_secs(2);
 
     #[tokio::test(start_paused = true)]
     async fn pauses_double_with_jitter_up_to_a_ceiling_and_end_with_success() {

@@ -2,16 +2,22 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use avro_ipc::{Error, ErrorKind, Limits};
 use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep};
 
 use super::address::{Address, Place};
 use super::backoff::Backoff;
 use super::socket::{Socket, within};
 use super::stack::{Stack, Stacked};
 use super::tcp::SocketOptions;
+use crate::lock;
+
+/// A dial is slow if it takes this many times as long as the last, and at least this long.
+const SLOW_DIAL: (u32, Duration) = (4, Duration::from_millis(50));
 
 pub(crate) type Resolver =
     Arc<dyn Fn(String, u16) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> + Send + Sync>;
@@ -32,6 +38,46 @@ pub(crate) struct Dialer {
     pub(crate) options: SocketOptions,
     pub(crate) limits: Limits,
     pub(crate) backoff: Backoff,
+    /// Set if the server is one of several.
+    pub(crate) patience: Option<Patience>,
+}
+
+/// Ends a slow dial while another server could take the calls that wait for it. They then fail as
+/// unsent with most of their time left, and move on.
+pub(crate) struct Patience {
+    has_alternative: Box<dyn Fn() -> bool + Send + Sync>,
+    /// Unknown before the first connection, for which only a ping waits.
+    limit: Mutex<Option<Duration>>,
+}
+
+impl Patience {
+    pub(crate) fn new(has_alternative: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { has_alternative: Box::new(has_alternative), limit: Mutex::default() }
+    }
+
+    /// Runs `dial`, or gives `None` if it is given up.
+    async fn bound<T>(&self, dial: impl Future<Output = io::Result<T>>) -> Option<io::Result<T>> {
+        let (began, limit) = (Instant::now(), *lock(&self.limit));
+        let give_up = async {
+            let limit = limit?;
+            sleep(limit).await;
+            (self.has_alternative)().then_some(limit)
+        };
+        tokio::select! {
+            biased;
+            dialed = dial => {
+                if dialed.is_ok() {
+                    *lock(&self.limit) = Some((began.elapsed() * SLOW_DIAL.0).max(SLOW_DIAL.1));
+                }
+                Some(dialed)
+            }
+            Some(limit) = give_up => {
+                // The path may have become slower for good, so the next dial gets longer.
+                *lock(&self.limit) = Some(2 * limit);
+                None
+            }
+        }
+    }
 }
 
 impl Dialer {
@@ -47,7 +93,14 @@ impl Dialer {
             let socket = within(limit, "connect_timeout", "connecting", self.connect()).await?;
             self.stack.wrap(socket, &self.limits).await
         };
-        Box::pin(open).await.map_err(|error| self.unreachable(error))
+        let opened = match &self.patience {
+            Some(patience) => Box::pin(patience.bound(open)).await.ok_or_else(|| {
+                let text = format!("connecting to {} takes far longer than usual", self.address());
+                Error::new(ErrorKind::Connection, text).unsent()
+            })?,
+            None => Box::pin(open).await,
+        };
+        opened.map_err(|error| self.unreachable(error))
     }
 
     /// Records a failure to connect, and gives the caller's error.

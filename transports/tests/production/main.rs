@@ -1,18 +1,23 @@
 //! What clients and servers do under failure, overload and hostile input.
 
 mod backpressure;
+#[cfg(target_os = "linux")]
+mod bad_servers;
 mod balancing;
 mod connecting;
 #[cfg(target_os = "linux")]
 mod dead_path;
 mod delivery;
+mod ejection;
 mod faults;
 mod forwarding;
 mod hangs;
 mod harness;
+mod hedging;
 mod http;
 mod isolation;
 mod limits;
+mod refusals;
 #[cfg(target_os = "linux")]
 mod resources;
 mod retries;

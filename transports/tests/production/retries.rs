@@ -3,18 +3,20 @@
 use std::future::ready;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use avro_ipc::{ErrorKind, Limits};
-use avro_ipc_transports::Connector;
+use avro_ipc::{Channel, Error, ErrorKind, Limits, ReplyFuture, Request, Transceiver};
+use avro_ipc_transports::{Connector, Retries};
 use tokio::io::duplex;
 use tokio::time::{Instant, sleep};
+use tower::ServiceExt;
 
 use crate::harness::gate::Gate;
 use crate::harness::pipes::Piped;
 use crate::harness::spot::Spot;
-use crate::harness::{SECOND, assert_maybe_sent, every, noise, simulate, sorted};
+use crate::harness::{SECOND, assert_maybe_sent, assert_unsent, every, noise, simulate, sorted};
 use crate::support::bare::BarePeer;
-use crate::support::lab::LabClient;
+use crate::support::lab::{Journal, LabClient};
 use crate::support::raw::{RawPeer, listen, response};
 use crate::support::rig::{NETTY, Rig, connector};
 use crate::support::{eventually, failure, soon};
@@ -140,4 +142,41 @@ async fn retries_stop_when_the_budget_is_spent_and_successes_earn_them_back() {
     assert_eq!(attempts_of(5).await, [1; 5]);
     healthy.store(false, SeqCst);
     assert_eq!(attempts_of(3).await, [2, 1, 1]);
+}
+
+/// Fails calls as a connection does that has been told to go away, each after `delay`.
+struct Closing {
+    left: AtomicUsize,
+    delay: Duration,
+}
+
+impl Transceiver for Closing {
+    fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
+        Box::pin(async move {
+            if !self.delay.is_zero() {
+                sleep(self.delay).await;
+            }
+            match self.left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)) {
+                Ok(_) => Err(Error::new(ErrorKind::Connection, "it is closing").unsent()),
+                Err(_) => Channel::in_memory(Journal::default().server()).oneshot(request).await,
+            }
+        })
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_outlasts_any_number_of_closing_connections_without_spinning() {
+    let call = async |closings: usize, delay| {
+        let closing = Arc::new(Closing { left: closings.into(), delay });
+        let connector = Connector::new().retries(Retries::none());
+        let channel = connector.balance_transceivers([closing.clone() as Arc<dyn Transceiver>]);
+        let result = LabClient::new(channel.unwrap()).work(1, 0).await;
+        (result, closings - closing.left.load(SeqCst))
+    };
+    assert_eq!(call(100, SECOND / 1000).await.0.unwrap(), 1);
+    for (delay, expected) in [(SECOND / 1000, 290..=310), (Duration::ZERO, 8..=8)] {
+        let (result, tries) = call(usize::MAX, delay).await;
+        assert_unsent(&failure(result), ErrorKind::Connection);
+        assert!(expected.contains(&tries), "{tries}");
+    }
 }

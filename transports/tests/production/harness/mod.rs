@@ -2,6 +2,7 @@
 
 #![allow(unreachable_pub, reason = "nothing in a test binary is reachable")]
 
+pub mod fleet;
 pub mod gate;
 pub mod load;
 pub mod pipes;
