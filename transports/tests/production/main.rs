@@ -13,10 +13,13 @@ mod faults;
 mod forwarding;
 mod hangs;
 mod harness;
+mod health;
 mod hedging;
 mod http;
 mod isolation;
+mod lifetime;
 mod limits;
+mod overload;
 mod refusals;
 #[cfg(target_os = "linux")]
 mod resources;
@@ -29,5 +32,6 @@ mod shutdown;
 mod slow_paths;
 #[cfg(target_os = "linux")]
 mod soak;
+mod statuses;
 #[path = "../support/mod.rs"]
 mod support;

@@ -77,6 +77,12 @@ impl Body {
         Self::Failed(Failure::of(&error.clone().for_peer().unsent()))
     }
 
+    /// For a handshake that is refused. A client tells this from a handshake's response by the
+    /// empty metadata at its start, so it has no status.
+    pub(crate) fn bare(error: &Error) -> Self {
+        Self::Failed(Failure::new(Verdict::NONE, error.to_string()))
+    }
+
     /// Tells an avro-ipc client that it can take the call to another server.
     pub(crate) fn unrun() -> Self {
         let verdict = Verdict::of(Status::Unavailable);
@@ -104,6 +110,12 @@ impl Answer {
     #[inline]
     pub fn is_uneventful(&self) -> bool {
         self.is_silent() && !matches!(self.body, Body::Failed(..))
+    }
+
+    /// Whether it holds a response or a declared error, which takes a whole run of a handler.
+    #[inline]
+    pub fn is_result(&self) -> bool {
+        matches!(&self.body, Body::Reply(reply) if reply.outcome() != Outcome::SystemError)
     }
 
     /// The bytes that it holds, near enough.
