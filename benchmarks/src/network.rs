@@ -1,11 +1,16 @@
 //! avro-ipc's servers and channels for each transport and twist, with default settings.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use avro_ipc::layer::{Next, RpcLayer, from_fn};
 use avro_ipc::{Channel, Request, Responder};
-use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
+use avro_ipc_transports::{ClientTls, Connector, Retries, Server, ServerTls};
 use benchmark_harness::{Rpc, Scenario, Transport, Twist, scratch};
 use tower::ServiceBuilder;
+
+/// About twice what a call of the hedging workloads takes.
+const HEDGE_AFTER: Duration = Duration::from_millis(20);
 
 /// Spawns the server and returns its URL, or several with commas between.
 pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
@@ -38,6 +43,9 @@ pub(crate) async fn connect(
     let mut connector = Connector::new();
     if rpc.transport.is_encrypted() {
         connector = connector.tls(ClientTls::new().ca_file(scratch::certificate_and_key()?.0)?);
+    }
+    if rpc.scenario() == Some(Scenario::Pauses { hedged: true }) {
+        connector = connector.retries(Retries::default().hedge_after(HEDGE_AFTER));
     }
     Ok(match rpc.twist {
         Some(Twist::Balanced | Twist::OpenLoop(Scenario::Pauses { .. })) => {

@@ -263,6 +263,7 @@ fn overload() -> Vec<Workload> {
     workloads.extend(floods);
     let pauses = |hedged| scheduled(Scenario::Pauses { hedged }).handler(Handler::Query);
     workloads.push(pauses(false).named("hedging-off", OURS));
+    workloads.push(pauses(true).named("hedging-on", OURS).base("hedging-off"));
     workloads
 }
 
