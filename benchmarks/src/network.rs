@@ -1,11 +1,16 @@
 //! avro-ipc's servers and channels for each transport and twist, with default settings.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use avro_ipc::layer::{Next, RpcLayer, from_fn};
 use avro_ipc::{Channel, Request, Responder};
-use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
-use benchmark_harness::{Rpc, Transport, Twist, scratch};
+use avro_ipc_transports::{ClientTls, Connector, Retries, Server, ServerTls};
+use benchmark_harness::{Rpc, Scenario, Transport, Twist, scratch};
 use tower::ServiceBuilder;
+
+/// About twice what a call of the hedging workloads takes.
+const HEDGE_AFTER: Duration = Duration::from_millis(20);
 
 /// Spawns the server and returns its URL, or several with commas between.
 pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
@@ -15,7 +20,7 @@ pub(crate) async fn serve(rpc: Rpc, mut service: Responder) -> Result<String> {
     let mut urls = Vec::new();
     for _ in 0..if rpc.twist == Some(Twist::Balanced) { 2 } else { 1 } {
         let mut builder = Server::builder();
-        if is_encrypted(rpc) {
+        if rpc.transport.is_encrypted() {
             let (certificate, key) = scratch::certificate_and_key()?;
             builder = builder.tls(ServerTls::from_files(certificate, key)?);
         }
@@ -36,18 +41,19 @@ pub(crate) async fn connect(
         return Ok(Channel::in_memory(local()));
     }
     let mut connector = Connector::new();
-    if is_encrypted(rpc) {
+    if rpc.transport.is_encrypted() {
         connector = connector.tls(ClientTls::new().ca_file(scratch::certificate_and_key()?.0)?);
     }
+    if rpc.scenario() == Some(Scenario::Pauses { hedged: true }) {
+        connector = connector.retries(Retries::default().hedge_after(HEDGE_AFTER));
+    }
     Ok(match rpc.twist {
-        Some(Twist::Balanced) => connector.balance(url.split(','))?,
+        Some(Twist::Balanced | Twist::OpenLoop(Scenario::Pauses { .. })) => {
+            connector.balance(url.split(','))?
+        }
         Some(Twist::Layers) => connector.connect(url).await?.layer(five_layers()),
         _ => connector.connect(url).await?,
     })
-}
-
-fn is_encrypted(rpc: Rpc) -> bool {
-    matches!(rpc.transport, Transport::Tls | Transport::Https)
 }
 
 fn listening_url(transport: Transport) -> Result<String> {
