@@ -32,24 +32,36 @@ async fn call(lab: &LabClient, times: i64) {
 }
 
 async fn call_until_reached(lab: &LabClient, rig: &Rig) {
-    while count(rig) == 0 {
+    let before = count(rig);
+    while count(rig) == before {
         call(lab, 1).await;
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 
+/// How `times` calls are shared, once each of `rigs` has answered its first ping.
+async fn shares<const N: usize>(lab: &LabClient, times: i64, rigs: [&Rig; N]) -> [usize; N] {
+    for rig in rigs {
+        call_until_reached(lab, rig).await;
+    }
+    let before = rigs.map(count);
+    call(lab, times).await;
+    std::array::from_fn(|at| count(rigs[at]) - before[at])
+}
+
 async fn takes_turns_and_prefers_the_least_loaded(url: &str) {
     let rigs = [Rig::start(url).await, Rig::start(url).await, Rig::start(url).await];
     let lab = LabClient::new(connector(url).balance(rigs.iter().map(|rig| &rig.url)).unwrap());
-    call(&lab, 30).await;
-    assert_eq!(rigs.each_ref().map(count), [10; 3]);
+    assert_eq!(shares(&lab, 30, rigs.each_ref()).await, [10; 3]);
+    let before = rigs.each_ref().map(count);
+    let since = || [0, 1, 2].map(|at| count(&rigs[at]) - before[at]);
 
     let _stuck = [100, 101].map(|id| tokio::spawn(lab.linger(id)));
-    eventually(|| rigs.iter().map(count).sum::<usize>() == 32).await;
+    eventually(|| since().iter().sum::<usize>() == 2).await;
     call(&lab, 30).await;
-    let mut counts = rigs.each_ref().map(count);
+    let mut counts = since();
     counts.sort_unstable();
-    assert_eq!(counts, [11, 11, 40]);
+    assert_eq!(counts, [1, 1, 30]);
 }
 
 async fn skips_a_dead_server_and_takes_it_back(url: &str) {
@@ -105,8 +117,7 @@ async fn follows_a_changing_set(url: &str) {
     endpoints.set([""; 0]).unwrap();
     assert_unsent(&failure(lab.work(0, 0).await), ErrorKind::Connection);
     endpoints.set([&old.url, &new.url]).unwrap();
-    call(&lab, 10).await;
-    assert_eq!((count(&old), count(&new)), (6, 15));
+    assert_eq!(shares(&lab, 10, [&old, &new]).await, [5, 5]);
 }
 
 async fn follows_the_addresses_of_a_name(url: &str) {
@@ -115,8 +126,7 @@ async fn follows_the_addresses_of_a_name(url: &str) {
         [spots[0].serve().await, spots[1].serve().await, spots[2].serve().await];
     name.point_to(&spots[..2]);
     let lab = LabClient::new(name.connector(url).balance_dns(Name::url(url)).await.unwrap());
-    call(&lab, 20).await;
-    assert_eq!([&leaving, &staying, &coming].map(count), [10, 10, 0]);
+    assert_eq!((shares(&lab, 20, [&leaving, &staying]).await, count(&coming)), ([10, 10], 0));
 
     name.point_to(&spots[1..]);
     leaving.stop().await.unwrap();
@@ -156,6 +166,10 @@ async fn resolves_a_name_every_ten_seconds_and_every_second_while_an_address_is_
     assert!(lookups_in(20, &name).await > 0);
     call(&lab, 5).await;
     assert_eq!(lab.whoami().await.unwrap().address, source, "the connection was not kept");
+    // The ping of the new address fails in the background.
+    for _ in 0..10 {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
     assert!((19..=21).contains(&lookups_in(20, &name).await));
 
     drop(lab);
@@ -170,15 +184,15 @@ async fn an_endpoint_is_taken_back_after_a_dial_for_another_protocol_failed() {
     let urls = [Name::url(NETTY), rigs[1].url.clone()];
     let channel = name.connector(NETTY).balance(urls).unwrap();
     let lab = LabClient::new(channel.clone());
-    call(&lab, 10).await;
-    assert_eq!(rigs.each_ref().map(count), [5, 5]);
+    assert_eq!(shares(&lab, 10, rigs.each_ref()).await, [5, 5]);
 
     // The open connection stays, and only the one that the other protocol needs cannot be made.
     name.point_to_addresses([]);
     for _ in 0..2 {
         channel.remote_protocol().await.unwrap();
     }
-    while count(&rigs[0]) == 5 {
+    let before = count(&rigs[0]);
+    while count(&rigs[0]) == before {
         crate::support::soon(call(&lab, 1)).await;
         assert!(count(&rigs[1]) < 2000, "the healthy endpoint gets no calls");
         tokio::time::sleep(Duration::from_millis(2)).await;

@@ -4,7 +4,7 @@ use avro_ipc::{ErrorKind, Status};
 use avro_ipc_transports::{Connector, Retries};
 use tokio::time::sleep;
 
-use crate::harness::fleet::{Fleet, Mood};
+use crate::harness::fleet::{Fleet, MILLI, Mood};
 use crate::harness::{SECOND, assert_maybe_sent, assert_unsent, sorted};
 use crate::support::rig::NETTY;
 use crate::support::{assert_mentions, failure};
@@ -31,6 +31,17 @@ async fn a_refusal_that_any_server_would_give_is_final() {
         let fleet = Fleet::<3>::warm(Retries::default()).await;
         fleet.set_all(Mood::Refuses(status, None));
         assert_eq!((fleet.work(3).await, fleet.take_calls()), (3, [1; 3]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_too_late_moves_on_only_with_more_time_left_than_calls_take() {
+    for (millis, attempts) in [(10, 1), (11, 2)] {
+        let fleet = Fleet::<2>::warm(Retries::default()).await;
+        fleet.set_all(Mood::Refuses(Status::DeadlineExceeded, None));
+        let error = failure(fleet.lab.work(0, 0).timeout(millis * MILLI).await);
+        assert_unsent(&error, ErrorKind::Timeout);
+        assert_eq!(fleet.take_calls().iter().sum::<usize>(), attempts);
     }
 }
 

@@ -73,6 +73,8 @@ pub struct Attempts<'a, T> {
     pub(super) excluded: Vec<T>,
     /// Whether what the call has already is better than a try at a server that is in doubt.
     pub(super) is_choosy: bool,
+    /// Whether a server has refused it as too late.
+    pub(super) was_too_late: bool,
     /// Until when the call waits for new endpoints to answer, once it has had to.
     pub(super) waits_until: Option<Instant>,
     displaced: u32,
@@ -94,6 +96,7 @@ impl<'a, T: Clone + PartialEq> Attempts<'a, T> {
             avoided: Vec::new(),
             excluded: Vec::new(),
             is_choosy: false,
+            was_too_late: false,
             waits_until: None,
             displaced: 0,
             displaced_at_once: 0,
@@ -191,6 +194,7 @@ impl<'a, T: Clone + PartialEq> Attempts<'a, T> {
             return Step::GiveUp;
         }
         self.reason = reason;
+        self.was_too_late |= error.is_refusal() && error.status() == Status::DeadlineExceeded;
         match event {
             Event::Displaced => self.pace(now).map_or(Step::GiveUp, |it| Step::Again(it.min(left))),
             _ => Step::Again(Duration::ZERO),

@@ -209,6 +209,13 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
     /// The least loaded of the endpoints with the best standing.
     fn best(&mut self, now: Instant, call: &Attempts<'_, T>, purpose: Purpose) -> Option<usize> {
         self.turn = (self.turn + 1).checked_rem(self.members.len())?;
+        // A call that cannot be in time would only take another server's time from calls that can.
+        let answered_at = now + self.usual_latency.unwrap_or_default();
+        if call.was_too_late
+            && call.request.context().deadline().is_some_and(|at| at <= answered_at)
+        {
+            return None;
+        }
         let is_choosy = call.is_choosy || call.reason() == Some(RetryReason::Hedge);
         let is_candidate = |&at: &usize| {
             let member = &self.members[at];
