@@ -106,6 +106,11 @@ pub(crate) fn run() -> Result<(), String> {
     if names.is_empty() { Ok(()) } else { Err(format!("these tasks never end: {names:?}")) }
 }
 
+/// A number from 0 to 1, which the seed decides.
+pub(crate) fn random() -> f64 {
+    EXECUTOR.with_borrow_mut(|executor| executor.rng.f64())
+}
+
 pub(crate) fn now() -> Instant {
     EXECUTOR.with_borrow(|executor| executor.now)
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use avro_ipc::Error;
+use avro_ipc::proto::balance::EjectionReason;
 use bytes::Bytes;
 
 use crate::network::Fault;
@@ -15,12 +16,16 @@ pub(crate) struct History {
     pub(crate) connections: Vec<ConnectionRecord>,
     /// When each client's `close` returned, and with what.
     pub(crate) closes: Vec<Option<(Duration, Result<(), Error>)>>,
+    /// When a client ejected a server, or with `None` took it back.
+    pub(crate) ejections: Vec<(Duration, usize, Option<EjectionReason>)>,
     pub(crate) drained_at: Option<Duration>,
     pub(crate) trace: Option<Vec<String>>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct CallRecord {
+    /// The server that each attempt was for, and when it began.
+    pub(crate) attempts: Vec<(usize, Duration)>,
     /// The connection of its last attempt.
     pub(crate) connection: Option<usize>,
     /// When a socket last took its first byte.
@@ -29,6 +34,8 @@ pub(crate) struct CallRecord {
     pub(crate) taken_at: Option<Duration>,
     /// When its handler started, each time that it did.
     pub(crate) runs: Vec<Duration>,
+    /// Whether the server of its last attempt turned it away as too late.
+    pub(crate) is_shed: bool,
     pub(crate) cancelled_at: Option<Duration>,
     pub(crate) ended_at: Duration,
     /// `None` if its future was dropped.

@@ -1,16 +1,22 @@
-//! The guarantees of `docs/production.md`, as checks of a run's history.
+//! The guarantees of `docs/production.md`, `docs/overload.md` and `docs/balancing.md`, as
+//! checks of a run's history.
 
 use std::time::Duration;
 
 use avro_ipc::ErrorKind;
+use avro_ipc::proto::balance::EjectionReason;
 
 use crate::history::{CallRecord, History};
 use crate::network::Fault;
-use crate::scenario::{CallPlan, Handler, Scenario};
+use crate::scenario::{CallPlan, Handler, Scenario, Symptom, TAKEN_BACK_WITHIN};
 use crate::service;
 
 /// How soon a handler must learn of a hang-up that has reached its host.
 const CANCELLED_WITHIN: Duration = Duration::from_millis(500);
+/// The share of a lone bad server's two-way calls that it may get, in percent of all.
+const FEW_CALLS: usize = 4;
+/// The share of an overloaded server's time that goes into calls which succeed, at least.
+const USEFUL_SHARE: f64 = 0.85;
 
 /// One call, as it was planned and as it went.
 struct Call<'a> {
@@ -22,18 +28,21 @@ struct Call<'a> {
 
 type Invariant = (&'static str, fn(&Call<'_>) -> bool);
 
-const INVARIANTS: [Invariant; 12] = [
+const INVARIANTS: [Invariant; 15] = [
     ("a call runs at most once", |call| call.record.runs.len() <= 1),
     ("a call gets its own reply or an error", |call| match &call.record.result {
         Some(Ok(reply)) => call.plan.is_one_way || *reply == service::reply(call.plan),
+        Some(Err(error)) if error.kind() == ErrorKind::Remote => call.has_met_trouble(),
         Some(Err(error)) => matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Connection),
         None => true,
     }),
     ("a call that failed as unsent does not run", |call| {
         !call.has_run() || call.error().is_none_or(|error| error.may_have_been_sent())
     }),
-    ("a call ends by its deadline, and times out no sooner", |call| {
-        let has_timed_out = call.error().is_some_and(|error| error.kind() == ErrorKind::Timeout);
+    ("a call ends by its deadline, and times out no sooner unless it is shed", |call| {
+        let has_timed_out = call
+            .error()
+            .is_some_and(|error| error.kind() == ErrorKind::Timeout && !error.is_refusal());
         let (ended_at, deadline) = (call.record.ended_at, call.plan.deadline);
         if has_timed_out { ended_at == deadline } else { ended_at <= deadline }
     }),
@@ -42,6 +51,15 @@ const INVARIANTS: [Invariant; 12] = [
             .written_at
             .is_none_or(|at| at < call.plan.deadline && at <= call.record.ended_at)
     }),
+    ("no two-way handler starts after its deadline", |call| {
+        // A server cannot know how long the call was on its way.
+        let way = call.record.written_at.zip(call.record.taken_at);
+        let on_its_way = way.map_or(Duration::ZERO, |(from, to)| to.saturating_sub(from));
+        let unseen = if call.scenario.is_overloaded { Duration::ZERO } else { on_its_way };
+        call.plan.is_one_way || call.record.runs.iter().all(|&at| at < call.plan.deadline + unseen)
+    }),
+    ("a call that was shed has not run", |call| !(call.record.is_shed && call.has_run())),
+    ("a one-way call is never shed", |call| !(call.record.is_shed && call.plan.is_one_way)),
     ("a one-way call that returned Ok runs", |call| {
         !call.is_sent_one_way() || call.has_run() || call.may_be_lost()
     }),
@@ -96,12 +114,67 @@ pub(crate) fn check(scenario: &Scenario, history: &History) -> Result<(), String
             return Err(format!("connection {id} runs more calls than max_in_flight"));
         }
     }
+    check_balancing(scenario, history)?;
+    check_overload(scenario, history)
+}
+
+fn check_balancing(scenario: &Scenario, history: &History) -> Result<(), String> {
+    let two_ways = || scenario.calls.iter().zip(&history.calls).filter(|(it, _)| !it.is_one_way);
+    let attempts = || two_ways().flat_map(|(_, record)| record.attempts.iter().copied());
+    let troubles = || scenario.servers.iter().flatten();
+    let Some(healed_at) = troubles().map(|trouble| trouble.until).max() else { return Ok(()) };
+    for (server, trouble) in scenario.servers.iter().enumerate() {
+        let ejections = || history.ejections.iter().filter(|(_, it, _)| *it == server);
+        let Some(trouble) = trouble else {
+            if ejections().any(|(.., reason)| *reason == Some(EjectionReason::Failing)) {
+                return Err(format!("server {server} is ejected, though nothing is wrong with it"));
+            }
+            continue;
+        };
+        let all = two_ways().filter(|(plan, _)| trouble.covers(plan.starts_at)).count();
+        let got = attempts().filter(|&(to, at)| to == server && trouble.covers(at)).count();
+        if troubles().count() == 1 && 100 * got > FEW_CALLS * all {
+            return Err(format!("server {server} gets {got} of {all} calls while it is bad"));
+        }
+        let due_at = healed_at + TAKEN_BACK_WITHIN;
+        let is_out =
+            ejections().next_back().is_some_and(|(at, _, it)| it.is_some() || *at > due_at);
+        if is_out || !attempts().any(|(to, at)| to == server && at > healed_at) {
+            return Err(format!("server {server} is not taken back"));
+        }
+    }
+    let is_harmless = |symptom| matches!(symptom, Symptom::Refuses | Symptom::NotReady);
+    let has_failed = two_ways().any(|(_, record)| matches!(record.result, Some(Err(_))));
+    if has_failed && troubles().count() == 1 && troubles().all(|it| is_harmless(it.symptom)) {
+        return Err("a call fails, though another server would have run it".to_owned());
+    }
     Ok(())
+}
+
+fn check_overload(scenario: &Scenario, history: &History) -> Result<(), String> {
+    let Some(last) = scenario.calls.last().filter(|_| scenario.is_overloaded) else {
+        return Ok(());
+    };
+    let useful = scenario.calls.iter().zip(&history.calls).filter_map(|(plan, record)| {
+        let (Handler::Slow(time), Some(Ok(_))) = (plan.handler, &record.result) else {
+            return None;
+        };
+        Some(time.min(last.starts_at.saturating_sub(*record.runs.first()?)))
+    });
+    let capacity = last.starts_at * scenario.server_limits.max_in_flight as u32;
+    match useful.sum::<Duration>().div_duration_f64(capacity) {
+        share if share < USEFUL_SHARE => Err(format!("only {share:.2} of the capacity is useful")),
+        _ => Ok(()),
+    }
 }
 
 impl Call<'_> {
     fn has_run(&self) -> bool {
         !self.record.runs.is_empty()
+    }
+
+    fn has_met_trouble(&self) -> bool {
+        self.record.attempts.iter().any(|&(server, _)| self.scenario.servers[server].is_some())
     }
 
     fn error(&self) -> Option<&avro_ipc::Error> {

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
-use crate::executor::{now, sleep, spawn};
+use crate::executor::{at, elapsed, now, sleep, sleep_until, spawn};
 use crate::history::{self, trace};
+use crate::scenario::Symptom;
 use crate::server::Server;
 use crate::tcp::{self, Link, Socket};
 
@@ -34,6 +35,10 @@ pub(crate) enum Fault {
 /// Opens a connection for a client, and gives its number in the history.
 pub(crate) async fn dial(path: Path, server: &Server) -> Option<(usize, Socket)> {
     sleep(path.link.delay).await;
+    let trouble = |symptom| server.trouble.filter(|trouble| trouble.symptom == symptom);
+    if let Some(trouble) = trouble(Symptom::DropsSyns).filter(|it| it.covers(elapsed())) {
+        sleep_until(at(trouble.until)).await;
+    }
     if !server.is_listening() {
         return None;
     }
@@ -60,6 +65,13 @@ pub(crate) async fn dial(path: Path, server: &Server) -> Option<(usize, Socket)>
                 Fault::Stall(duration) => connection.borrow_mut().stall(now() + duration),
                 Fault::Cut => connection.borrow_mut().cut(),
             }
+        });
+    }
+    if let Some(trouble) = trouble(Symptom::Frozen).or(trouble(Symptom::DropsSyns)) {
+        let connection = near.connection.clone();
+        spawn("trouble", async move {
+            sleep_until(at(trouble.from)).await;
+            connection.borrow_mut().stall(at(trouble.until));
         });
     }
     server.accept(id, far);

@@ -85,9 +85,11 @@ impl InFlight<'_> {
         }
         self.ticket =
             Some(connection.change(true, |core| core.submit(request.clone(), cx.waker()))?);
-        let id = service::id_of(request);
-        history::call(id, |record| record.connection = Some(connection.id));
-        history::connection(connection.id, |record| record.submitted.push(id));
+        if !request.is_ping() {
+            let id = service::id_of(request);
+            history::call(id, |record| record.connection = Some(connection.id));
+            history::connection(connection.id, |record| record.submitted.push(id));
+        }
         Poll::Pending
     }
 }

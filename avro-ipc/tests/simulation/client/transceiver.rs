@@ -73,7 +73,7 @@ impl Transceiver {
         let connection = until(deadline, opening)
             .await
             .ok_or_else(|| timed_out("a connection").unsent())?
-            .ok_or_else(|| Error::new(ErrorKind::Connection, "cannot connect").unsent())?;
+            .ok_or_else(|| Error::new(ErrorKind::Connection, "cannot connect").unreachable())?;
         connection.call(request).await
     }
 

@@ -11,7 +11,7 @@ use avro_ipc::proto::framing::Format;
 use avro_ipc::proto::handshake::ServerHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::proto::server::{Costs, ServerConnection};
-use avro_ipc::{Metadata, Peer, Responder};
+use avro_ipc::{Health, Metadata, Peer, Responder};
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +19,7 @@ use self::dispatcher::Dispatcher;
 use self::driver::Driver;
 use crate::executor::{at, elapsed, now, sleep_until, spawn, until};
 use crate::history::{self, trace};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Symptom, Trouble};
 use crate::service;
 use crate::tcp::Socket;
 
@@ -27,6 +27,7 @@ pub(crate) struct Server {
     format: Format,
     accept_delay: Duration,
     pub(crate) responder: Responder,
+    pub(crate) trouble: Option<Trouble>,
     handshake: Arc<ServerHandshake>,
     costs: Arc<Costs>,
     stop: CancellationToken,
@@ -37,15 +38,27 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn start(scenario: &Scenario) -> Rc<Self> {
-        let responder = service::responder(&scenario.calls);
+    pub(crate) fn start(scenario: &Scenario, trouble: Option<Trouble>) -> Rc<Self> {
+        let responder = service::responder(&scenario.calls, trouble);
         let (protocol, limits) = (responder.protocol(), scenario.server_limits);
+        let health = Health::default();
+        let handshake =
+            ServerHandshake::new(protocol, Metadata::new(), limits).with_health(health.clone());
+        if let Some(trouble) = trouble.filter(|trouble| trouble.symptom == Symptom::NotReady) {
+            spawn("health", async move {
+                for (time, is_ready) in [(trouble.from, false), (trouble.until, true)] {
+                    sleep_until(at(time)).await;
+                    health.set_ready(is_ready);
+                }
+            });
+        }
         let server = Rc::new(Self {
             format: scenario.format,
             accept_delay: scenario.accept_delay,
-            handshake: Arc::new(ServerHandshake::new(protocol, Metadata::new(), limits)),
+            handshake: Arc::new(handshake),
             costs: Arc::new(Costs::new(protocol.messages().len())),
             responder,
+            trouble,
             stop: CancellationToken::new(),
             abort: CancellationToken::new(),
             busy: Arc::default(),

@@ -1,5 +1,8 @@
 //! What a seed decides. Each scenario leaves some hazards out, so that none always hides another.
 
+mod fleet;
+mod overload;
+
 use std::fmt;
 use std::time::Duration;
 
@@ -7,6 +10,7 @@ use avro_ipc::Limits;
 use avro_ipc::proto::framing::Format;
 use fastrand::Rng;
 
+pub(crate) use self::fleet::{Symptom, TAKEN_BACK_WITHIN, Trouble};
 use crate::network::{Fault, Path};
 use crate::tcp::Link;
 
@@ -20,6 +24,9 @@ pub(crate) struct Scenario {
     /// How long a connection waits to be accepted, unless the server stops first.
     pub(crate) accept_delay: Duration,
     pub(crate) shutdown_at: Option<Duration>,
+    /// What befalls each server, if anything.
+    pub(crate) servers: Vec<Option<Trouble>>,
+    pub(crate) is_overloaded: bool,
     pub(crate) clients: Vec<ClientPlan>,
     /// A call's place here is its id.
     pub(crate) calls: Vec<CallPlan>,
@@ -66,7 +73,8 @@ struct Mix {
 }
 
 impl Scenario {
-    pub(crate) fn new(seed: u64) -> Self {
+    /// A few calls to one server, on a network that is slow or faulty.
+    pub(crate) fn hazards(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let mix = Mix {
             largest: pick(rng, [20, 300, 300, 4 * KIB, 4 * KIB, 200 * KIB]),
@@ -99,8 +107,46 @@ impl Scenario {
             server_limits,
             accept_delay: up_to(rng, 300),
             shutdown_at: chance(rng, 40).then(|| up_to(rng, 4000)),
+            servers: vec![None],
+            is_overloaded: false,
             clients,
             calls,
+        }
+    }
+
+    /// One client that makes `calls` to one server.
+    fn on_a_good_network(rng: &mut Rng, calls: Vec<CallPlan>) -> Self {
+        let (delay, buffer) = (Duration::from_micros(rng.u64(20..500)), 64 * KIB);
+        let link =
+            Link { delay, bytes_per_second: 100_000 * KIB, segment: buffer, send_buffer: buffer };
+        let path = Path { link, receive_buffer: buffer, behind_proxy: None, fault: None };
+        let leaves_at = calls.iter().map(|call| call.deadline).max().unwrap_or_default();
+        Self {
+            format: pick(rng, [Format::NETTY, Format::SOCKET]),
+            client_limits: Limits::default(),
+            server_limits: Limits::default(),
+            accept_delay: Duration::ZERO,
+            shutdown_at: None,
+            servers: vec![None],
+            is_overloaded: false,
+            clients: vec![ClientPlan { path, leaves_at, closes: rng.bool() }],
+            calls,
+        }
+    }
+}
+
+impl CallPlan {
+    fn small(id: usize, starts_at: Duration, timeout: Duration, handler: Handler) -> Self {
+        Self {
+            id,
+            client: 0,
+            starts_at,
+            deadline: starts_at + timeout,
+            dropped_at: None,
+            is_one_way: false,
+            request_size: 0,
+            reply_size: 0,
+            handler,
         }
     }
 }
@@ -176,7 +222,7 @@ fn up_to(rng: &mut Rng, millis: u64) -> Duration {
 impl fmt::Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{:?}, shutdown at {:?}", self.format, self.shutdown_at)?;
-        writeln!(f, "the server has {:?}", self.server_limits)?;
+        writeln!(f, "the servers have {:?}, and {:?}", self.server_limits, self.servers)?;
         self.clients.iter().try_for_each(|client| writeln!(f, "{client:?}"))?;
         self.calls.iter().try_for_each(|call| writeln!(f, "{call:?}"))
     }
