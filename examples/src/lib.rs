@@ -6,6 +6,8 @@ pub mod users;
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../docs/balancing.md")]
+    struct Balancing;
     #[doc = include_str!("../../docs/code-generation.md")]
     struct CodeGeneration;
     #[doc = include_str!("../../docs/coming-from-java.md")]
