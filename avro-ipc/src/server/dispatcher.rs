@@ -170,6 +170,12 @@ impl Dispatcher {
 }
 
 impl State {
+    /// Whether there is a runner that is not just waiting, and so may block its thread.
+    #[inline]
+    pub(super) fn may_be_in_handler(&self) -> bool {
+        self.runner != Runner::None && !self.is_held_up
+    }
+
     fn is_idle(&self) -> bool {
         self.admission.queued() + self.admission.running() == 0
     }

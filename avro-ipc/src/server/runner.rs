@@ -39,7 +39,7 @@ pub(super) fn wake(dispatcher: &Dispatcher, mut state: MutexGuard<'_, State>) {
     // A call that is alone can hold up nobody.
     let is_crowded =
         state.admission.queued() > usize::from(!matches!(state.runner, Runner::Active(_)));
-    let needs_watchdog = state.runner != Runner::None && is_crowded && !state.has_watchdog;
+    let needs_watchdog = state.may_be_in_handler() && is_crowded && !state.has_watchdog;
     state.has_watchdog |= needs_watchdog;
     drop(state);
     if needs_watchdog {
@@ -123,7 +123,7 @@ impl Claim {
         let mut state = self.dispatcher.state();
         let wanted_input = state.admission.wants_input();
         let mut has_news = report.apply(&mut state);
-        let mut next = Next::Idle;
+        let (mut next, was_held_up) = (Next::Idle, state.is_held_up);
         if state.runner == self.role || !matches!(state.runner, Runner::Active(_)) {
             next = state.admission.next(now, has_turn);
             while let Next::Answer(recipient, answer) = next {
@@ -144,7 +144,11 @@ impl Claim {
             self.role = Runner::None;
         }
         has_news |= wanted_input != state.admission.wants_input();
+        let may_need_watchdog = was_held_up && !state.has_watchdog && state.admission.queued() > 0;
         wake_connection(state, has_news);
+        if may_need_watchdog {
+            wake(&self.dispatcher, self.dispatcher.state());
+        }
         if self.role == Runner::Scheduled {
             // Tokio keeps the task that was spawned last for this worker, which is about to be busy.
             // The other one can be taken by an idle worker, and whichever runs second does nothing.
@@ -259,7 +263,7 @@ async fn watch(mut watchdog: Watchdog) {
         if std::mem::replace(&mut before, progress) != progress {
             continue;
         }
-        if state.runner == Runner::None {
+        if !state.may_be_in_handler() {
             (state.has_watchdog, watchdog.0) = (false, None);
             return;
         }

@@ -254,6 +254,13 @@ fn overload() -> Vec<Workload> {
                 row(Scenario::Overload(load), format!("{work}-{wire}-{load}x"))
                     .targets(&[KeepsUp(0.9, TIMEOUT)])
             }));
+            // Otherwise the load generator takes some of the handlers' processor time.
+            if handler == Handler::Compute {
+                let rpc = scheduled(Scenario::Overload(10.0)).handler(handler).over(transport);
+                let row =
+                    Rpc { is_apart: true, ..rpc }.named(&format!("cpu-{wire}-10x-apart"), systems);
+                workloads.push(row.targets(&[KeepsUp(0.9, TIMEOUT)]));
+            }
             // An HTTP/1.1 client floods with many connections, not with one.
             if transport != Transport::Http {
                 floods.push(row(Scenario::Flood, format!("fairness-{work}-{wire}")));
@@ -273,7 +280,16 @@ fn get(callers: usize) -> Rpc {
 
 fn calls(message: Message, callers: usize) -> Rpc {
     let (transport, handler) = (Transport::Tcp, Handler::Ready);
-    Rpc { message, callers, connections: 1, transport, handler, rate: None, twist: None }
+    Rpc {
+        message,
+        callers,
+        connections: 1,
+        transport,
+        handler,
+        rate: None,
+        is_apart: false,
+        twist: None,
+    }
 }
 
 impl Rpc {

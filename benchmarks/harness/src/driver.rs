@@ -142,6 +142,9 @@ impl<'a> Contestant<'a> {
         let (client_system, server_system) = self.system.sides();
         let (client_core, server_core) = process::two_cores()?;
         let (client_core, server_core) = match self.workload.twist() {
+            _ if self.workload.rpc().is_some_and(|rpc| rpc.is_apart) => {
+                (Some(client_core), Some(server_core))
+            }
             Some(Twist::Unpinned | Twist::OpenLoop(_)) => (None, None),
             Some(Twist::UnpinnedServer) => (Some(client_core), None),
             _ => (Some(client_core), Some(server_core)),

@@ -103,9 +103,9 @@ impl Series {
     fn points(&self, handler: Handler, all: &[Measurement]) -> Vec<(f64, f64)> {
         let point = |workload: &Workload| {
             let Scenario::Overload(load) = workload.scenario()? else { return None };
-            workload
-                .rpc()
-                .filter(|rpc| (rpc.handler, rpc.transport) == (handler, self.transport))?;
+            workload.rpc().filter(|rpc| {
+                !rpc.is_apart && (rpc.handler, rpc.transport) == (handler, self.transport)
+            })?;
             let figures = measurement::find(all, &workload.name, self.system)?.trials.as_ref()?;
             Some((x_of(load), y_of(figures.share_of_capacity)))
         };

@@ -168,6 +168,8 @@ pub struct Rpc {
     pub handler: Handler,
     /// How many calls start each second. Without it, callers go as fast as they can.
     pub rate: Option<u32>,
+    /// Whether each side has a core of its own, whatever the twist.
+    pub is_apart: bool,
     /// What is unusual about this workload.
     pub twist: Option<Twist>,
 }

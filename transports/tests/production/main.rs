@@ -19,6 +19,7 @@ mod http;
 mod isolation;
 mod lifetime;
 mod limits;
+mod odd_traffic;
 mod overload;
 mod refusals;
 #[cfg(target_os = "linux")]

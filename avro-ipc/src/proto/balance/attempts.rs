@@ -9,7 +9,7 @@ use super::observation::{Event, Observation};
 use crate::proto::time::Recheck;
 use crate::{Error, ErrorKind, Outcome, Reply, Request, Status};
 
-/// How often in a row a call may find its connection closing before it pauses between tries.
+/// How often in a row a call may find its connection closing, or lose it, before it pauses between tries.
 const DISPLACEMENTS_WITHOUT_PAUSE: u32 = 3;
 /// Tries in a row that may fail within [`AT_ONCE`]. A transceiver that does so is not moving to a
 /// new connection, which takes time.
@@ -197,6 +197,9 @@ impl<'a, T: Clone + PartialEq> Attempts<'a, T> {
         self.was_too_late |= error.is_refusal() && error.status() == Status::DeadlineExceeded;
         match event {
             Event::Displaced => self.pace(now).map_or(Step::GiveUp, |it| Step::Again(it.min(left))),
+            Event::Lost if self.sent > DISPLACEMENTS_WITHOUT_PAUSE => {
+                Step::Again(self.pauses.next_pause().min(left))
+            }
             _ => Step::Again(Duration::ZERO),
         }
     }

@@ -20,6 +20,8 @@ const EJECTION: Doubling =
 const FORGIVEN_AFTER: Duration = Duration::from_secs(60);
 /// The calls that go elsewhere before one is risked on a trial, so that trials fail few of them.
 const CALLS_PER_TRIAL: u64 = 500;
+/// The same on a quiet channel, once the longest pause is over.
+const FEWEST_CALLS_PER_TRIAL: u64 = 20;
 /// What a failure elsewhere counts for among those, since there is then less to lose.
 const FAILURE_WEIGHT: u64 = 20;
 /// The longest that a server's retry-after keeps calls away.
@@ -96,7 +98,8 @@ pub(super) struct Ejection {
     total: Tally,
     /// The failure that decided it.
     cause: Event,
-    pub(super) is_on_trial: bool,
+    /// When the trial that is under way began.
+    pub(super) trial_began: Option<Instant>,
 }
 
 impl Ejection {
@@ -108,7 +111,9 @@ impl Ejection {
         total: Tally,
         can_be_repeated: bool,
     ) -> bool {
-        if self.is_on_trial || now < self.until {
+        // A call that is meant to take long must not keep the endpoint out all that time.
+        let is_on_trial = self.trial_began.is_some_and(|at| now < at + EJECTION.longest);
+        if is_on_trial || now < self.until {
             return false;
         }
         let is_affordable = || {
@@ -120,7 +125,9 @@ impl Ejection {
                 || self.is_for_refusing()
                 || calls + FAILURE_WEIGHT * failures >= CALLS_PER_TRIAL
         };
-        now >= self.since + EJECTION.longest || (kind == self.kind && is_affordable())
+        let is_overdue = now >= self.since + EJECTION.longest
+            && (kind != self.kind || total.minus(self.total).calls >= FEWEST_CALLS_PER_TRIAL);
+        is_overdue || (kind == self.kind && is_affordable())
     }
 
     /// A call that such a server refuses has lost nothing.
@@ -244,8 +251,7 @@ impl<T> Member<T> {
         let earlier = if is_forgiven { 0 } else { earlier };
         let until = now + EJECTION.pause(earlier, random());
         self.past.0 = earlier.saturating_add(1);
-        self.ejection =
-            Some(Ejection { since: now, until, kind, total, cause, is_on_trial: false });
+        self.ejection = Some(Ejection { since: now, until, kind, total, cause, trial_began: None });
         self.contact = self.contact.max(Standing::Suspect);
         (self.epoch, self.ping_at) = (self.epoch.wrapping_add(1), Some(until));
     }

@@ -13,6 +13,7 @@ pub fn is_server_away(status: u16) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Observation {
     pub(super) event: Event,
+    pub(super) is_system_error: bool,
     /// `None` unless the server has said.
     pub(super) is_ready: Option<bool>,
     pub(super) retry_after: Option<Duration>,
@@ -42,7 +43,8 @@ pub(super) enum Event {
 
 impl Observation {
     /// For an attempt whose future was dropped.
-    pub const DROPPED: Self = Self { event: Event::Dropped, is_ready: None, retry_after: None };
+    pub const DROPPED: Self =
+        Self { event: Event::Dropped, is_system_error: false, is_ready: None, retry_after: None };
 
     /// For an attempt that has ended with `result`.
     pub fn of(result: &Result<Reply, Error>) -> Self {
@@ -51,12 +53,14 @@ impl Observation {
                 let error = reply.system_error();
                 Self {
                     event: error.as_ref().map_or(Event::Served, Event::of_answer),
+                    is_system_error: error.is_some(),
                     is_ready: (!reply.message().is_one_way()).then(|| reply.is_server_ready()),
                     retry_after: error.and_then(|error| error.retry_after()),
                 }
             }
             Err(error) => Self {
                 event: Event::of_error(error),
+                is_system_error: error.http_status().is_some(),
                 is_ready: None,
                 retry_after: error.retry_after(),
             },
@@ -89,8 +93,8 @@ impl Event {
             | Status::DataLoss
             | Status::ResourceExhausted
             | Status::DeadlineExceeded => Self::Failed { status, is_refusal },
-            // With HTTP 404, it is the whole service that is missing.
-            Status::Unimplemented if error.http_status().is_some() => {
+            // It lacks a message or, with HTTP 404, the whole service, which the others may have.
+            Status::Unimplemented if is_refusal || error.http_status().is_some() => {
                 Self::Failed { status, is_refusal }
             }
             _ => Self::Served,

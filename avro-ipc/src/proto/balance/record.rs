@@ -14,6 +14,8 @@ const LEAST_RATE: f64 = 0.01;
 const RATE_WINDOW: f64 = 64.0;
 /// Failures in a row count as load until the others have ended this many calls.
 const PENALTY_CALLS: u64 = 20;
+/// So many mistakes of callers in a row may be the server's, as when its keys are stale.
+const MISTAKES_IN_A_ROW: u32 = 3;
 
 /// A count of calls that have ended.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,6 +49,8 @@ pub(super) struct Record {
     pub(super) streak: u32,
     /// The total of calls at its last failure.
     failed_at: u64,
+    /// The calls in a row whose callers it has blamed, and the total of calls at the last.
+    mistakes: (u32, u64),
     /// While it is in doubt: the total before the failure that began that, and its own calls since.
     doubt: Option<(Tally, Tally)>,
 }
@@ -76,9 +80,18 @@ impl Record {
         has_failed && odds > THRESHOLD && others.failures < others.calls
     }
 
-    /// The load that its failures stand for. A server that fails at once has no calls in flight,
-    /// and would otherwise draw them all before the others have shown that they do better.
-    pub(super) fn penalty(&self, total: Tally) -> usize {
-        if total.calls - self.failed_at < PENALTY_CALLS { self.streak as usize } else { 0 }
+    /// Notes whether a call got a system error that blames its caller.
+    pub(super) fn note_mistake(&mut self, is_mistake: bool, total: Tally) {
+        self.mistakes =
+            (if is_mistake { self.mistakes.0.saturating_add(1) } else { 0 }, total.calls);
+    }
+
+    /// Its `load`, or more. A server that fails at once has no calls in flight, and would otherwise
+    /// draw them all. One that blames every caller counts as no less busy than the busiest.
+    pub(super) fn apparent_load(&self, load: usize, most_load: usize, total: Tally) -> usize {
+        let is_recent = |at| total.calls - at < PENALTY_CALLS;
+        let blames_all = self.mistakes.0 >= MISTAKES_IN_A_ROW && is_recent(self.mistakes.1);
+        let penalty = if is_recent(self.failed_at) { self.streak as usize } else { 0 };
+        penalty + if blames_all { most_load } else { load }
     }
 }

@@ -14,11 +14,12 @@ use crate::Status;
 /// one would get all the calls that were waiting.
 const LEAST_GRACE: Duration = Duration::from_millis(50);
 /// A dropped call is a failure if it had waited this many usual round trips, and at least this long.
-const OVERDUE: (u32, Duration) = (3, Duration::from_millis(20));
+/// That covers one that lost to its hedge, whose server would otherwise look idle.
+const OVERDUE: (u32, Duration) = (2, Duration::from_millis(20));
 /// Timers are no finer, so no server could be sure to answer in less.
 const TIMER_RESOLUTION: Duration = Duration::from_millis(1);
-/// The number of calls over which the usual round trip is averaged.
-const LATENCY_WINDOW: u32 = 16;
+/// The usual round trip follows quicker calls at once, and slower ones over this many calls.
+const LATENCY_WINDOW: u32 = 64;
 /// When each endpoint in service has failed this many calls in a row, the ejected are no worse.
 const HOPELESS_STREAK: u32 = 3;
 
@@ -67,7 +68,8 @@ pub struct EndpointSet<T> {
     turn: usize,
     /// The two-way and the one-way calls that all endpoints have ended.
     totals: [Tally; 2],
-    /// A moving average of the time that a two-way call takes to be served.
+    /// About the time that the quicker two-way calls take. A mean would let long calls excuse a
+    /// server that lets all the short ones time out.
     usual_latency: Option<Duration>,
     /// Until when calls wait for new endpoints to answer, if no other was in service.
     warms_up_until: Option<Instant>,
@@ -158,7 +160,7 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
                     let member = &mut self.members[at];
                     member.load += 1;
                     if let (Some(ejection), Some(_)) = (&mut member.ejection, trial) {
-                        ejection.is_on_trial = true;
+                        ejection.trial_began = Some(now);
                     }
                     let (is_trial, deadline) = (trial.is_some(), call.request.context().deadline());
                     Pick::Endpoint(Ticket {
@@ -221,16 +223,19 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
             let member = &self.members[at];
             !call.excluded.contains(&member.endpoint) && (!is_choosy || member.is_worth_a_try(now))
         };
+        let most_load = self.members.iter().map(|member| member.load).max().unwrap_or(0);
         let rank = |&at: &usize| {
             let member = &self.members[at];
             let standing = member.standing(now);
             // Of those that are down, take the one that may be dialled soonest.
             let dial_at = member.ping_at.filter(|_| standing == Standing::Unreachable);
-            let penalty = match purpose {
-                Purpose::Call(kind) => member.records[kind].penalty(self.totals[kind]),
-                _ => 0,
+            let load = match purpose {
+                Purpose::Call(kind) => {
+                    member.records[kind].apparent_load(member.load, most_load, self.totals[kind])
+                }
+                _ => member.load,
             };
-            (standing, dial_at, call.avoided.contains(&member.endpoint), member.load + penalty)
+            (standing, dial_at, call.avoided.contains(&member.endpoint), load)
         };
         (self.turn..self.members.len()).chain(0..self.turn).filter(is_candidate).min_by_key(rank)
     }
@@ -258,7 +263,7 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
             member.load = member.load.saturating_sub(1);
         }
         if let (Some(ejection), true) = (&mut member.ejection, ticket.is_trial) {
-            ejection.is_on_trial = false;
+            ejection.trial_began = None;
         }
         if let Some(pause) = seen.retry_after {
             member.rest(now, pause);
@@ -278,16 +283,21 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
             Event::Served => false,
             Event::Failed { .. } => true,
             Event::TimedOut | Event::Dropped | Event::Lost
-                if ticket.is_trial || (is_current && contact == Standing::Serving) =>
+                if ticket.is_trial
+                    || (is_current
+                        && matches!(contact, Standing::Serving | Standing::NotReady)) =>
             {
                 true
             }
             _ => return,
         };
-        if kind == TWO_WAY && !has_failed {
+        let is_mistake = !has_failed && seen.is_system_error;
+        self.members[at].records[kind].note_mistake(is_mistake, self.totals[kind]);
+        if kind == TWO_WAY && !has_failed && !is_mistake {
             let took = now - ticket.began;
             let usual = self.usual_latency.unwrap_or(took);
-            self.usual_latency = Some((usual * (LATENCY_WINDOW - 1) + took) / LATENCY_WINDOW);
+            let window = if took < usual { 2 } else { LATENCY_WINDOW };
+            self.usual_latency = Some((usual * (window - 1) + took) / window);
         }
         let member = &mut self.members[at];
         match (&member.ejection, has_failed) {
@@ -316,8 +326,14 @@ impl<T: Clone + PartialEq> EndpointSet<T> {
     /// Counts a call of the endpoint at `at`, and ejects that if it does worse than the others.
     fn compare(&mut self, now: Instant, at: usize, kind: usize, failure: Option<Event>) {
         let (mut others, mut rates, mut is_hopeless) = (0, 0.0, true);
+        // While no endpoint is ready, those that are not share the calls.
+        let is_any_ready = self.members.iter().any(Member::is_in_service);
+        let takes_calls = |other: &Member<T>| match is_any_ready {
+            true => other.is_in_service(),
+            false => other.contact == Standing::NotReady && other.ejection.is_none(),
+        };
         for (_, other) in
-            self.members.iter().enumerate().filter(|(it, other)| *it != at && other.is_in_service())
+            self.members.iter().enumerate().filter(|(it, other)| *it != at && takes_calls(other))
         {
             others += 1;
             rates += other.records[kind].rate;

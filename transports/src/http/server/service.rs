@@ -14,6 +14,7 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response, Version};
 use http_body_util::combinators::BoxBody;
 use hyper::body::Body;
+use tokio::runtime::Handle;
 use tower::{BoxError, Service};
 
 use super::exchange::Exchanges;
@@ -37,7 +38,7 @@ pub struct HttpService {
     acceptor: Acceptor,
     /// The service cannot see which streams share a connection, so it takes them all to.
     http2_progress: Progress,
-    /// Memory is reported from the first request on, when there is sure to be a runtime.
+    /// Memory is reported from the first request that comes inside a runtime.
     reporting: Arc<Once>,
 }
 
@@ -96,8 +97,10 @@ where
         let report = (!self.reporting.is_completed())
             .then(|| (self.reporting.clone(), Arc::downgrade(self.acceptor.budget())));
         Box::pin(async move {
-            if let Some((reporting, budget)) = report {
-                reporting.call_once(|| drop(tokio::spawn(watch_memory(budget))));
+            if let Some(((reporting, budget), runtime)) =
+                report.and_then(|it| Some((it, Handle::try_current().ok()?)))
+            {
+                reporting.call_once(|| drop(runtime.spawn(watch_memory(budget))));
             }
             Ok(exchanges.respond(peer, request).await.map(BoxBody::new))
         })
