@@ -21,6 +21,8 @@ pub mod proto;
 pub mod server;
 mod span;
 pub mod telemetry;
+#[cfg(feature = "opentelemetry")]
+mod trace_context;
 
 pub use avro_ipc_codec::logical;
 use avro_ipc_codec::quote;

@@ -24,6 +24,8 @@ mod manual {
     struct GettingStarted;
     #[doc = include_str!("../../docs/idl.md")]
     struct Idl;
+    #[doc = include_str!("../../docs/observability.md")]
+    struct Observability;
     #[doc = include_str!("../../docs/overload.md")]
     struct Overload;
     #[doc = include_str!("../../docs/production.md")]

@@ -74,9 +74,11 @@ async fn the_microservice_checks_clients_exports_metrics_and_stops_on_sigterm() 
     scraper.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.unwrap();
     let mut page = String::new();
     scraper.read_to_string(&mut page).await.unwrap();
-    let labels = r#"rpc_service="com.example.avro.rpc.UserService",rpc_method="getUser""#;
+    let labels = r#"rpc_system_name="avro",rpc_method="com.example.avro.rpc.UserService/getUser""#;
     for line in [
-        format!(r#"rpc_server_call_duration_count{{{labels},outcome="declared_error"}} 1"#),
+        format!(
+            r#"rpc_server_call_duration_count{{{labels},rpc_status_code="UNKNOWN",error_type="declared_error"}} 1"#
+        ),
         format!("rpc_server_request_size_sum{{{labels}}} 1"),
         format!("rpc_server_active_calls{{{labels}}} 0"),
     ] {

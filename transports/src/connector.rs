@@ -224,8 +224,9 @@ impl Connector {
         let address = url.as_ref().parse()?;
         let (channel, endpoints) = self.balance_changing([""; 0])?;
         endpoints.resolve(&address).await?;
+        let (host, port) = address.place.host_and_port();
         tokio::spawn(endpoints.follow(address));
-        Ok(channel)
+        Ok(channel.server_address(host, port))
     }
 
     async fn connect_by(&self, url: &str, route: Route) -> Result<Channel, Error> {
@@ -242,10 +243,11 @@ impl Connector {
     fn channel_to(&self, url: &str, route: Route) -> Result<(Channel, Transport), Error> {
         let address: Address = url.parse()?;
         let (key, name) = (address.url(), address.to_string());
+        let (host, port) = address.place.host_and_port();
         let transport = self.transport(address, route, None, &MemoryBudget::new(&self.limits))?;
         let only = Endpoint::new(key, name, transport.clone().into_transceiver());
         let balancer = Balancer::new(Some(only), self.retries, &self.limits)?;
-        Ok((Channel::new(balancer, self.limits), transport))
+        Ok((Channel::new(balancer, self.limits).server_address(host, port), transport))
     }
 
     pub(crate) fn resolver_or_default(&self) -> Resolver {

@@ -39,9 +39,9 @@ fn calls_are_traced_without_their_contents() {
         lab.echo("panic").await.unwrap_err();
     });
     let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
-    let fields = r#"rpc.system="avro" rpc.service="test.Lab" rpc.method="echo""#;
+    let fields = r#"rpc.system.name="avro" rpc.method="test.Lab/echo""#;
     for kind in ["client", "server"] {
-        let span = format!(r#"rpc{{otel.name=test.Lab/echo otel.kind="{kind}" {fields}"#);
+        let span = format!(r#"rpc{{otel.name="test.Lab/echo" otel.kind="{kind}" {fields}"#);
         assert_eq!(
             log.lines().filter(|line| line.contains(&span) && line.contains("close")).count(),
             3,
@@ -50,7 +50,7 @@ fn calls_are_traced_without_their_contents() {
     }
     support::assert_mentions(
         &log,
-        &["network.peer.address=127.0.0.1", r#"otel.status_code="ERROR""#, "system_error"],
+        &["network.peer.address=127.0.0.1", r#"otel.status_code="ERROR""#, "INTERNAL"],
     );
     assert_eq!(
         log.lines().filter(|line| line.contains("ERROR") && line.contains(SECRET)).count(),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::parent::Parent;
 use crate::{Channel, Error, Metadata, Reply, ReplyFuture, Request};
 
 /// Why a call did not return its response.
@@ -79,7 +80,12 @@ pub struct Call<T, E = Infallible> {
 type ReadReply<T, E> = fn(&Reply) -> Result<T, CallError<E>>;
 
 enum State {
-    Unsent { channel: Channel, request: Request, timeout: Option<Duration> },
+    Unsent {
+        channel: Channel,
+        request: Request,
+        timeout: Option<Duration>,
+        parent: Option<Box<Parent>>,
+    },
     Sent(ReplyFuture),
     Finished,
 }
@@ -87,7 +93,7 @@ enum State {
 impl<T, E> Call<T, E> {
     #[inline]
     pub(crate) fn new(channel: Channel, request: Request, read: ReadReply<T, E>) -> Self {
-        Self { state: State::Unsent { channel, request, timeout: None }, read }
+        Self { state: State::Unsent { channel, request, timeout: None, parent: None }, read }
     }
 
     pub(crate) fn failed(error: Error) -> Self {
@@ -103,7 +109,22 @@ impl<T, E> Call<T, E> {
         self
     }
 
-    /// Gives this call a deadline. Pass a handler's `cx.deadline()` to hand its own on.
+    /// Makes this call part of the one that a handler is serving.
+    ///
+    /// - It ends by that call's deadline, if that comes before its own or its channel's timeout.
+    /// - It continues that call's trace, even from another task.
+    /// - It fails with [`Status::Cancelled`](crate::Status::Cancelled) once that call's client has
+    ///   gone, unless that call is one-way.
+    ///
+    /// No other metadata is passed on, since it may hold the client's credentials.
+    pub fn within(mut self, cx: &crate::Context) -> Self {
+        if let State::Unsent { parent, .. } = &mut self.state {
+            *parent = Some(Box::new(Parent::of(cx)));
+        }
+        self
+    }
+
+    /// Gives this call a deadline, in place of its channel's timeout.
     pub fn deadline(self, deadline: impl Into<Option<Instant>>) -> Self {
         self.change(|request| request.context_mut().deadline = deadline.into())
     }
@@ -142,10 +163,13 @@ impl<T, E> Call<T, E> {
 impl State {
     fn poll_reply(&mut self, cx: &mut Context<'_>) -> Poll<Result<Reply, Error>> {
         if let Self::Unsent { .. } = self
-            && let Self::Unsent { channel, request, timeout } =
+            && let Self::Unsent { channel, request, timeout, parent } =
                 std::mem::replace(self, Self::Finished)
         {
-            *self = Self::Sent(channel.send(request, timeout));
+            *self = Self::Sent(match parent {
+                None => channel.send(request, timeout, None),
+                Some(parent) => parent.send(&channel, request, timeout),
+            });
         }
         let Self::Sent(reply) = self else { panic!("a call was polled after it finished") };
         let reply = ready!(reply.as_mut().poll(cx));

@@ -16,6 +16,7 @@ use super::in_memory::InMemory;
 use super::over_service::OverService;
 use super::{closed, with_graceful_close};
 use crate::layer::{Next, RpcLayer, RpcService};
+use crate::message::ServerName;
 use crate::proto::time::{earliest, instant_after, timed_out};
 use crate::span::{self, Side};
 use crate::{
@@ -40,6 +41,7 @@ struct Settings {
     layers: Option<Next>,
     limits: Limits,
     metadata: Metadata,
+    server: Option<Arc<ServerName>>,
     /// Shared with the copies that have other settings.
     is_closed: Arc<AtomicBool>,
 }
@@ -52,6 +54,7 @@ impl Channel {
             layers: None,
             limits,
             metadata: Metadata::new(),
+            server: None,
             is_closed: Arc::default(),
         }))
     }
@@ -102,6 +105,14 @@ impl Channel {
     #[must_use]
     pub fn metadata(self, key: impl Into<String>, value: impl AsRef<[u8]>) -> Self {
         self.change(|settings| settings.metadata.insert(key, value))
+    }
+
+    /// Sets the `server.address` and `server.port` of spans and metrics. A channel to one URL has them already.
+    #[must_use]
+    pub fn server_address(self, host: impl Into<String>, port: Option<u16>) -> Self {
+        self.change(|settings| {
+            settings.server = Some(Arc::new(ServerName { host: host.into(), port }))
+        })
     }
 
     /// Learns the server's protocol from a handshake.
@@ -164,16 +175,24 @@ impl Channel {
         self.0.transceiver.clone().transceive(ping).await.map_err(Error::private)
     }
 
-    /// Fixes the call's deadline, once and for all, and sends it through the layers.
-    pub(crate) fn send(&self, mut request: Request, timeout: Option<Duration>) -> ReplyFuture {
+    /// Fixes the call's deadline, once and for all, to `latest` at most, and sends it through the layers.
+    pub(crate) fn send(
+        &self,
+        mut request: Request,
+        timeout: Option<Duration>,
+        latest: Option<Instant>,
+    ) -> ReplyFuture {
         if let Err(error) = self.check_open().and_then(|()| request.resolve()) {
-            // A caller in a loop would starve the runtime if its calls failed without ever suspending.
-            return Box::pin(tokio::task::coop::consume_budget().map(|()| Err(error)));
+            return failed(error);
         }
         let context = request.context_mut();
         let after = |timeout| instant_after(Instant::now(), timeout);
         let deadline = earliest([context.deadline, timeout.map(after)]);
         let deadline = deadline.unwrap_or_else(|| after(self.0.limits.call_timeout));
+        let deadline = latest.map_or(deadline, |latest| latest.min(deadline));
+        if self.0.layers.is_some() || span::is_enabled() {
+            context.server.clone_from(&self.0.server);
+        }
         (context.deadline, context.is_in_handler) = (Some(deadline), false);
         context.metadata.fill_from(&self.0.metadata);
         span::around(Side::Client, request, |request| match &self.0.layers {
@@ -189,6 +208,11 @@ impl Channel {
     }
 }
 
+/// A caller in a loop would starve the runtime if its calls failed without ever suspending.
+pub(super) fn failed(error: Error) -> ReplyFuture {
+    Box::pin(tokio::task::coop::consume_budget().map(|()| Err(error)))
+}
+
 impl Service<Request> for Channel {
     type Response = Reply;
     type Error = Error;
@@ -199,7 +223,7 @@ impl Service<Request> for Channel {
     }
 
     fn call(&mut self, request: Request) -> ReplyFuture {
-        Box::pin(self.send(request, None).map_err(Error::private))
+        Box::pin(self.send(request, None, None).map_err(Error::private))
     }
 }
 

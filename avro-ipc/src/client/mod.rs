@@ -5,6 +5,7 @@ mod channel;
 mod closing;
 mod in_memory;
 mod over_service;
+mod parent;
 mod requestor;
 mod transceiver;
 

@@ -6,22 +6,24 @@ use metrics::{Gauge, Label, gauge, histogram};
 use tower::Layer;
 
 use super::{Next, RpcService};
+use crate::Status;
 use crate::lock;
-use crate::span::error_type;
+use crate::span::{Ending, Method, SYSTEM, Side};
 
 /// Records calls through the `metrics` crate.
 ///
 /// | Name, after `rpc.client.` or `rpc.server.` | Kind | Holds |
 /// |---|---|---|
-/// | `call.duration` | histogram | seconds, with an `outcome` label too |
+/// | `call.duration` | histogram | seconds, also by `rpc.status_code` and, for a failure, `error.type` |
 /// | `request.size`, `response.size` | histogram | bytes of the encoded values |
 /// | `active_calls` | gauge | calls in flight |
 /// | `queue.duration` | histogram | on a server, seconds from a call's arrival to the start of its handler |
 ///
-/// All have the labels `rpc.service` and `rpc.method`, which come from this side's protocol, so a
-/// peer cannot add series.
+/// All have the labels `rpc.system.name` and `rpc.method`, and on a client `server.address` and
+/// `server.port`. They come from this side's protocol and settings, so a peer cannot add series.
 #[derive(Clone, Copy, Debug)]
 pub struct Metrics {
+    side: Side,
     duration: &'static str,
     request_size: &'static str,
     response_size: &'static str,
@@ -29,8 +31,9 @@ pub struct Metrics {
 }
 
 macro_rules! named {
-    ($side:literal) => {
+    ($variant:ident, $side:literal) => {
         Metrics {
+            side: Side::$variant,
             duration: concat!("rpc.", $side, ".call.duration"),
             request_size: concat!("rpc.", $side, ".request.size"),
             response_size: concat!("rpc.", $side, ".response.size"),
@@ -42,12 +45,12 @@ macro_rules! named {
 impl Metrics {
     /// The layer for a [`Channel`](crate::Channel).
     pub fn client() -> Self {
-        named!("client")
+        named!(Client, "client")
     }
 
     /// The layer for a [`Responder`](crate::Responder).
     pub fn server() -> Self {
-        named!("server")
+        named!(Server, "server")
     }
 }
 
@@ -57,18 +60,25 @@ impl<S: RpcService> Layer<S> for Metrics {
     fn layer(&self, inner: S) -> Next {
         let (names, inner) = (*self, inner.into_next());
         Next::new(move |request| {
-            let labels = vec![
-                Label::new("rpc.service", request.protocol().full_name().to_owned()),
-                Label::new("rpc.method", request.message().name().to_owned()),
+            let mut labels = vec![
+                Label::new("rpc.system.name", SYSTEM),
+                Label::new("rpc.method", Method::of(&request).to_string()),
             ];
+            if let (Side::Client, Some(server)) = (names.side, &request.context().server) {
+                labels.push(Label::new("server.address", server.host.clone()));
+                labels.extend(server.port.map(|port| Label::new("server.port", port.to_string())));
+            }
             histogram!(names.request_size, labels.clone()).record(request.size() as f64);
             let mut call = Running::start(names, labels);
             let context = request.context();
-            let arrival = context.received_at().zip(context.call.get().cloned());
+            let arrival = context
+                .received_at()
+                .filter(|_| names.side == Side::Server)
+                .zip(context.call.get().cloned());
             let reply = inner.run(request);
             Box::pin(async move {
                 let result = reply.await;
-                call.outcome = error_type(result.as_ref()).unwrap_or("success");
+                call.ending = Ending::of(names.side, result.as_ref());
                 if let Some((received_at, state)) = arrival {
                     // A call that never came to its handler has waited until now.
                     let until = lock(&state.shared).started_at;
@@ -91,7 +101,7 @@ struct Running {
     labels: Vec<Label>,
     active: Gauge,
     started: Instant,
-    outcome: &'static str,
+    ending: Ending,
 }
 
 impl Running {
@@ -103,7 +113,7 @@ impl Running {
             labels,
             active,
             started: Instant::now(),
-            outcome: "aborted",
+            ending: Status::Cancelled.into(),
         }
     }
 }
@@ -112,7 +122,8 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.active.decrement(1);
         let mut labels = std::mem::take(&mut self.labels);
-        labels.push(Label::new("outcome", self.outcome));
+        labels.push(Label::new("rpc.status_code", self.ending.status_code));
+        labels.extend(self.ending.error_type.map(|it| Label::new("error.type", it)));
         histogram!(self.duration, labels).record(self.started.elapsed());
     }
 }

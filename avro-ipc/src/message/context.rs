@@ -7,15 +7,33 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::proto::time::instant_after;
 use crate::{Extensions, Metadata, Peer, lock};
 
 /// What a handler or a layer knows about a call besides its parameters.
 ///
-/// `Context::default()` suits a test that calls a handler directly.
+/// A test that calls a handler directly builds one:
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use avro_ipc::{Context, Peer};
+///
+/// let cx = Context::new()
+///     .with_timeout(Duration::from_secs(1))
+///     .with_peer(Peer::new("10.0.0.7:4000".parse().ok(), Vec::new()))
+///     .with_metadata("tenant", "a");
+/// cx.set_reply_metadata("served-by", "b");
+/// assert_eq!(cx.reply_metadata().get_str("served-by"), Some("b"));
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Context {
     pub(crate) metadata: Metadata,
     pub(crate) deadline: Option<Instant>,
+    /// Whether nobody waits for the call, so that its caller may leave at any time.
+    pub(crate) is_one_way: bool,
+    /// On a client, the server as its channel names it.
+    pub(crate) server: Option<Arc<ServerName>>,
     /// Whether this copy is the one that layers have passed to the handler.
     pub(crate) is_in_handler: bool,
     pub(crate) received_at: Option<Instant>,
@@ -25,7 +43,63 @@ pub struct Context {
     pub(crate) extensions: Extensions,
 }
 
+/// The host or socket of a channel, for spans and metrics.
+#[derive(Debug)]
+pub(crate) struct ServerName {
+    pub(crate) host: String,
+    pub(crate) port: Option<u16>,
+}
+
 impl Context {
+    /// A context with no deadline, peer or metadata. Its clones share their reply metadata.
+    pub fn new() -> Self {
+        Self { call: Arc::<CallState>::default().into(), ..Self::default() }
+    }
+
+    /// Sets the deadline.
+    #[must_use]
+    pub fn with_deadline(self, deadline: impl Into<Instant>) -> Self {
+        Self { deadline: Some(deadline.into()), ..self }
+    }
+
+    /// Sets the deadline to `timeout` from now.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        self.with_deadline(instant_after(Instant::now(), timeout))
+    }
+
+    /// Sets the caller.
+    #[must_use]
+    pub fn with_peer(self, peer: Peer) -> Self {
+        let gone = self.peer.as_ref().map(|earlier| earlier.gone().clone());
+        Self { peer: Some(Arc::new(peer.renewed(gone))), ..self }
+    }
+
+    /// Has the caller seem to leave when `token` is cancelled.
+    #[must_use]
+    pub fn with_cancellation(self, token: CancellationToken) -> Self {
+        Self { peer: Some(Arc::new(self.peer().clone().renewed(Some(token)))), ..self }
+    }
+
+    /// Adds an entry to the call's metadata.
+    #[must_use]
+    pub fn with_metadata(mut self, key: impl Into<String>, value: impl AsRef<[u8]>) -> Self {
+        self.metadata.insert(key, value);
+        self
+    }
+
+    /// Attaches a value, as a layer would.
+    #[must_use]
+    pub fn with_extension(mut self, value: impl Send + Sync + 'static) -> Self {
+        self.extensions.insert(value);
+        self
+    }
+
+    /// An entry of the trace context that came with the call.
+    pub(crate) fn trace_entry(&self, key: &str) -> Option<&str> {
+        self.metadata.get_str(key)
+    }
+
     /// The call's metadata.
     pub fn metadata(&self) -> &Metadata {
         &self.metadata
@@ -124,6 +198,9 @@ pub(crate) struct CallState {
     pub(crate) shared: Mutex<Shared>,
     /// Whether the parameters wait for memory to be decoded into.
     pub(crate) is_blocked: AtomicBool,
+    /// Names the server's span, without keeping it open.
+    #[cfg(feature = "opentelemetry")]
+    pub(crate) span_context: OnceLock<opentelemetry::trace::SpanContext>,
 }
 
 #[derive(Debug, Default)]

@@ -15,8 +15,8 @@ mod status;
 mod system_error;
 mod timeliness;
 
-pub(crate) use self::context::CallState;
 pub use self::context::Context;
+pub(crate) use self::context::{CallState, ServerName};
 pub use self::error::{Error, ErrorKind};
 pub use self::extensions::Extensions;
 pub use self::metadata::Metadata;

@@ -15,12 +15,7 @@ impl Request {
     #[inline]
     pub(crate) fn time_span(&self) -> Option<(Instant, Instant)> {
         let context = &self.0.context;
-        context.received_at.zip(context.deadline).filter(|_| !self.is_one_way_for_caller())
-    }
-
-    #[inline]
-    fn is_one_way_for_caller(&self) -> bool {
-        self.0.pairing.peer_message(self.0.index).is_none_or(|theirs| theirs.is_one_way())
+        context.received_at.zip(context.deadline).filter(|_| !context.is_one_way)
     }
 
     /// When the call is refused if it is still in a queue. One without a deadline never is.

@@ -2,17 +2,17 @@
 
 use crate::Request;
 use crate::proto::balance::{EjectionReason, RetryReason};
+use crate::span::Method;
 
 /// Counts another attempt at `request` in `rpc.client.retries`, and logs it at the debug level.
 #[cold]
 pub fn retried(request: &Request, reason: RetryReason, endpoint: &str) {
-    let (service, method) = (request.protocol().full_name(), request.message().name());
-    let reason = reason.name();
-    tracing::debug!(target: "avro_ipc", { rpc.service = service, rpc.method = method, endpoint, reason }, "retrying a call");
+    let (method, reason) = (Method::of(request), reason.name());
+    tracing::debug!(target: "avro_ipc", { rpc.method = %method, endpoint, reason }, "retrying a call");
     #[cfg(feature = "metrics")]
     metrics::counter!(
         "rpc.client.retries",
-        "rpc.service" => service.to_owned(), "rpc.method" => method.to_owned(), "reason" => reason
+        "rpc.system.name" => crate::span::SYSTEM, "rpc.method" => method.to_string(), "reason" => reason
     )
     .increment(1);
 }

@@ -9,6 +9,7 @@ use tracing::{Level, field::display};
 
 use super::throttle::Throttle;
 use crate::message::message_at;
+use crate::span::Method;
 use crate::{Error, ErrorKind, Request, Status, lock};
 
 /// One for each status, so that overload does not hide refusals of another kind.
@@ -19,7 +20,7 @@ const STATUSES: usize = Status::Unauthenticated as usize + 1;
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     service: &'a str,
-    method: Option<&'a str>,
+    method: Option<Method<'a>>,
     peer: Option<SocketAddr>,
 }
 
@@ -29,7 +30,8 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn call(protocol: &'a Protocol, index: usize, peer: Option<SocketAddr>) -> Self {
-        Self { method: Some(message_at(protocol, index).name()), ..Self::service(protocol, peer) }
+        let method = Method(protocol.full_name(), message_at(protocol, index).name());
+        Self { method: Some(method), ..Self::service(protocol, peer) }
     }
 
     pub(crate) fn of(request: &'a Request) -> Self {
@@ -45,7 +47,7 @@ impl<'a> Subject<'a> {
         }
         let Self { service, method, peer } = self;
         let peer = peer.map(display);
-        tracing::error!(target: "avro_ipc", { rpc.service = service, rpc.method = method, peer, %error }, "a call failed");
+        tracing::error!(target: "avro_ipc", { service, rpc.method = method.map(display), peer, %error }, "a call failed");
     }
 
     /// Reports that `what` was turned away. Past a few a second, the line is only for debugging.
@@ -55,10 +57,11 @@ impl<'a> Subject<'a> {
         let (peer, status) = (peer.map(display), error.status());
         #[cfg(feature = "metrics")]
         if error.disclose().0.is_refusal {
-            let (service, method) = (service.to_owned(), method.unwrap_or_default().to_owned());
+            // The conventions have this name for a method that the server does not know.
+            let method = method.map_or_else(|| "_OTHER".to_owned(), |method| method.to_string());
             metrics::counter!(
                 "rpc.server.refused_calls",
-                "rpc.service" => service, "rpc.method" => method, "status" => status.name()
+                "rpc.system.name" => crate::span::SYSTEM, "rpc.method" => method, "rpc.status_code" => status.name()
             )
             .increment(1);
         }
@@ -66,10 +69,10 @@ impl<'a> Subject<'a> {
         match tracing::enabled!(target: "avro_ipc", Level::WARN).then(admit).flatten() {
             Some(suppressed) => {
                 let suppressed = (suppressed > 0).then_some(suppressed);
-                tracing::warn!(target: "avro_ipc", { rpc.service = service, rpc.method = method, peer, %status, %error, suppressed }, "refused {what}");
+                tracing::warn!(target: "avro_ipc", { service, rpc.method = method.map(display), peer, rpc.status_code = status.name(), %error, suppressed }, "refused {what}");
             }
             None => {
-                tracing::debug!(target: "avro_ipc", { rpc.service = service, rpc.method = method, peer, %status, %error }, "refused {what}");
+                tracing::debug!(target: "avro_ipc", { service, rpc.method = method.map(display), peer, rpc.status_code = status.name(), %error }, "refused {what}");
             }
         }
     }

@@ -48,6 +48,16 @@ pub(crate) enum Place {
     Unix(PathBuf),
 }
 
+impl Place {
+    /// As spans and metrics name a server.
+    pub(crate) fn host_and_port(&self) -> (String, Option<u16>) {
+        match self {
+            Self::Tcp { host, port } => (host.clone(), Some(*port)),
+            Self::Unix(path) => (path.display().to_string(), None),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Address {
     pub(crate) scheme: &'static str,

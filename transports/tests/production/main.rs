@@ -36,3 +36,4 @@ mod soak;
 mod statuses;
 #[path = "../support/mod.rs"]
 mod support;
+mod within;

@@ -222,7 +222,8 @@ impl Session {
         };
         self.last_message = index;
         // The client's flag decides, since it is the client that waits for a reply or chokes on one.
-        envelope.set_one_way(theirs.is_one_way());
+        let is_one_way = theirs.is_one_way();
+        envelope.set_one_way(is_one_way);
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
             return self.reject(envelope, &error.classed(Status::ResourceExhausted));
         }
@@ -231,7 +232,7 @@ impl Session {
         let mut request = RequestParts::new(pairing, index, Payload::Received(message));
         request.context.metadata = metadata;
         request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
-        request.context.received_at = Some(now);
+        (request.context.received_at, request.context.is_one_way) = (Some(now), is_one_way);
         request.context.peer = Some(self.peer.clone());
         request.context.call.get_or_init(Arc::default);
         Accepted::Call(Job { request: request.into(), envelope })
