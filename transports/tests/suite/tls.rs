@@ -9,6 +9,7 @@ use avro_ipc_transports::rustls::server::{ClientHello, ResolvesServerCert};
 use avro_ipc_transports::rustls::sign::CertifiedKey;
 use avro_ipc_transports::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use avro_ipc_transports::{ClientTls, Connector, Server, ServerTls};
+use rcgen::{BasicConstraints, IsCa};
 
 use crate::support::lab::{Caller, LabClient};
 use crate::support::pki::{Authority, Identity, TRUSTED, provider};
@@ -38,11 +39,54 @@ async fn an_untrusted_expired_or_misnamed_certificate_is_refused_with_its_cause(
             let rig = serve(url, identity.server()).await;
             let error = failure(whoami(&rig, TRUSTED.client()).await);
             assert_mentions(&error, &["TLS handshake", cause]);
+            assert!(!error.to_string().contains("openssl"), "{error}");
             assert_eq!((error.kind(), error.may_have_been_sent()), (ErrorKind::Connection, false));
         }
         let rig = serve(url, TRUSTED.issue("other.test").server()).await;
         whoami(&rig, TRUSTED.client().server_name("other.test")).await.unwrap();
     }
+}
+
+/// Loads a server's certificate, and gives what that logs.
+fn load(identity: &Identity) -> (ServerTls, String) {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    let tls = tracing::subscriber::with_default(subscriber, || identity.server());
+    (tls, std::fs::read_to_string(log.path()).unwrap())
+}
+
+#[tokio::test]
+async fn a_badly_made_certificate_gets_the_command_for_a_good_one_on_both_sides() {
+    let trusting = |identity: &Identity| ClientTls::new().ca_pem(&identity.certificate).unwrap();
+    let authority = IsCa::Ca(BasicConstraints::Unconstrained);
+    for url in URLS {
+        for (identity, cause) in [
+            (Identity::self_signed(&[], IsCa::ExplicitNoCa), "has no subjectAltName"),
+            (Identity::self_signed(&["127.0.0.1"], authority), "is a CA certificate"),
+        ] {
+            let (tls, log) = load(&identity);
+            assert_mentions(&log, &["WARN", cause, "subjectAltName=DNS:HOST"]);
+            let rig = serve(url, tls).await;
+            let error = failure(whoami(&rig, trusting(&identity)).await);
+            assert_mentions(&error, &[cause, "openssl req", "subjectAltName=IP:127.0.0.1"]);
+            let error = failure(whoami(&rig, trusting(&identity).server_name("a.test")).await);
+            assert_mentions(&error, &[cause, "subjectAltName=DNS:a.test", "-ext san=DNS:a.test"]);
+        }
+        let good = Identity::self_signed(&["127.0.0.1"], IsCa::ExplicitNoCa);
+        let (tls, log) = load(&good);
+        assert_eq!(log, "");
+        whoami(&serve(url, tls).await, trusting(&good)).await.unwrap();
+    }
+}
+
+#[test]
+fn a_version_1_certificate_gets_the_command_for_a_good_one() {
+    let identity = TRUSTED.issue("a.test");
+    // The bytes A0 03 02 01 02 say "version 3". Changing their last to 00 says "version 1".
+    assert_eq!(identity.der[8..13], [0xa0, 3, 2, 1, 2]);
+    let certificate = identity.certificate.replacen("AwIBAg", "AwIBAA", 1);
+    let error = ServerTls::from_pem(certificate, &identity.key).unwrap_err();
+    assert_mentions(&error, &["version 1", "openssl req"]);
 }
 
 #[tokio::test]

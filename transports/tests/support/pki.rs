@@ -47,8 +47,7 @@ impl Authority {
         let mut parameters = CertificateParams::new([name.to_owned()]).unwrap();
         parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
         let key = KeyPair::generate().unwrap();
-        let signed = parameters.signed_by(&key, &self.0).unwrap();
-        Identity { certificate: signed.pem(), key: key.serialize_pem(), der: signed.der().to_vec() }
+        Identity::new(&parameters.signed_by(&key, &self.0).unwrap(), &key)
     }
 
     /// For a client that a test plays itself. It offers only HTTP/2.
@@ -71,6 +70,20 @@ impl Authority {
 }
 
 impl Identity {
+    /// A certificate with these alternative names, and the common name 127.0.0.1.
+    pub fn self_signed(names: &[&str], is_ca: IsCa) -> Self {
+        let names: Vec<String> = names.iter().map(|&name| name.to_owned()).collect();
+        let mut parameters = CertificateParams::new(names).unwrap();
+        parameters.distinguished_name.push(DnType::CommonName, "127.0.0.1");
+        parameters.is_ca = is_ca;
+        let key = KeyPair::generate().unwrap();
+        Self::new(&parameters.self_signed(&key).unwrap(), &key)
+    }
+
+    fn new(signed: &rcgen::Certificate, key: &KeyPair) -> Self {
+        Self { certificate: signed.pem(), key: key.serialize_pem(), der: signed.der().to_vec() }
+    }
+
     /// For a server that a test plays itself. It offers only HTTP/2.
     pub fn http2_acceptor(&self) -> TlsAcceptor {
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();

@@ -11,6 +11,7 @@ use rustls::{ClientConfig, InvalidMessage, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_rustls::TlsConnector;
 
+use super::advice::Flaw;
 use super::pem::Pem;
 use super::{offer_http, provider, unusable};
 use crate::net::address::Wire;
@@ -131,18 +132,22 @@ pub(crate) struct Initiator {
 impl Initiator {
     /// Also says whether the server chose HTTP/2.
     pub(crate) async fn secure(&self, socket: Socket) -> io::Result<(Socket, bool)> {
-        let stream = self.connector.connect(self.name.clone(), socket).await.map_err(explain)?;
+        let stream = self.connector.connect(self.name.clone(), socket).await;
+        let stream = stream.map_err(|error| explain(error, &self.name))?;
         let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         Ok((Box::new(stream), http2))
     }
 }
 
-fn explain(error: io::Error) -> io::Error {
+fn explain(error: io::Error, name: &ServerName<'_>) -> io::Error {
     match error.get_ref().and_then(|cause| cause.downcast_ref()) {
         Some(rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType)) => {
             invalid_data("the peer does not speak TLS, or expects compression around it")
         }
-        Some(cause) => io::Error::other(HandshakeFailed(cause.clone())),
+        Some(cause) => {
+            let advice = Flaw::behind(cause).map(|flaw| flaw.advice(Some(&name.to_str())));
+            io::Error::other(HandshakeFailed { cause: cause.clone(), advice })
+        }
         None if error.kind() == io::ErrorKind::UnexpectedEof => {
             io::Error::other("the peer hung up during the TLS handshake; it may not speak TLS")
         }
@@ -151,16 +156,20 @@ fn explain(error: io::Error) -> io::Error {
 }
 
 #[derive(Debug)]
-struct HandshakeFailed(rustls::Error);
+struct HandshakeFailed {
+    cause: rustls::Error,
+    advice: Option<String>,
+}
 
 impl std::fmt::Display for HandshakeFailed {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the TLS handshake failed")
+        f.write_str("the TLS handshake failed")?;
+        self.advice.iter().try_for_each(|advice| write!(f, " (the server's certificate {advice})"))
     }
 }
 
 impl std::error::Error for HandshakeFailed {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(&self.0)
+        Some(&self.cause)
     }
 }

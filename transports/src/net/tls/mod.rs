@@ -1,5 +1,6 @@
 //! TLS on rustls, for Netty framing and for HTTP.
 
+mod advice;
 mod client;
 mod pem;
 mod server;

@@ -9,6 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
+use super::advice::Flaw;
 use super::{provider, unusable};
 use crate::settings::invalid;
 
@@ -50,6 +51,15 @@ impl Pem {
         )
     }
 
+    /// Warns if our own clients would refuse this chain of a server. Java's may well accept it.
+    pub(super) fn warn_if_flawed(&self) -> Result<(), Error> {
+        if let Some(flaw) = self.certificates()?.first().and_then(Flaw::of) {
+            let (origin, advice) = (&self.origin, flaw.advice(None));
+            tracing::warn!("avro-ipc clients will refuse the certificate in {origin}: it {advice}");
+        }
+        Ok(())
+    }
+
     /// Joins this chain with its private key, and checks that they belong together.
     pub(super) fn with_key(&self, key: &Self) -> Result<Arc<SingleCertAndKey>, Error> {
         let chain = self.certificates()?;
@@ -58,7 +68,11 @@ impl Pem {
         })?;
         let identity = CertifiedKey::from_der(chain, der, &provider()).map_err(|error| {
             let (key, chain) = (&key.origin, &self.origin);
-            unusable(format!("cannot use the key in {key} with the certificate in {chain}"), error)
+            let what = match Flaw::behind(&error) {
+                Some(flaw) => format!("the certificate in {chain} {}", flaw.advice(None)),
+                None => format!("cannot use the key in {key} with the certificate in {chain}"),
+            };
+            unusable(what, error)
         })?;
         Ok(Arc::new(identity.into()))
     }

@@ -30,6 +30,9 @@ enum Source {
 impl ServerTls {
     /// Serves a PEM certificate chain, leaf first, with its private key.
     ///
+    /// It logs a warning if the leaf has no `subjectAltName` or is a CA certificate, since
+    /// [`ClientTls`](crate::ClientTls) refuses those.
+    ///
     /// # Errors
     /// Fails if a file cannot be read, or the key is not the certificate's.
     pub fn from_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
@@ -66,10 +69,9 @@ impl ServerTls {
     }
 
     fn new(chain: &Pem, key: &Pem) -> Result<Self, Error> {
-        Ok(Self(Source::Parts {
-            identity: chain.with_key(key)?,
-            client_roots: RootCertStore::empty(),
-        }))
+        let identity = chain.with_key(key)?;
+        chain.warn_if_flawed()?;
+        Ok(Self(Source::Parts { identity, client_roots: RootCertStore::empty() }))
     }
 
     fn trust(mut self, pem: &Pem) -> Result<Self, Error> {
