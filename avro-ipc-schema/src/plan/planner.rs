@@ -204,6 +204,10 @@ fn leaf(writer: Type<'_>, reader: Type<'_>) -> Action {
         return fail(": the value would change its meaning");
     }
     match (writer.kind(), reader.kind()) {
+        // Java's reflection sends a BigDecimal as text, whose bytes could pass for another number.
+        (Kind::String, _) | (_, Kind::String) if is_decimal(writer) || is_decimal(reader) => {
+            fail(": the value would change its meaning")
+        }
         (Kind::Enum(written), Kind::Enum(read)) => symbols(written, read, reader),
         (Kind::Fixed(written), Kind::Fixed(read)) if written != read => fail(": the sizes differ"),
         (Kind::Int, Kind::Float | Kind::Double) => Action::FromInt,
@@ -211,6 +215,10 @@ fn leaf(writer: Type<'_>, reader: Type<'_>) -> Action {
         (Kind::Float, Kind::Double) => Action::FromFloat,
         _ => Action::Same,
     }
+}
+
+fn is_decimal(ty: Type<'_>) -> bool {
+    matches!(ty.logical(), Some(Logical::Decimal { .. } | Logical::BigDecimal))
 }
 
 fn mean_the_same(written: Logical, read: Logical) -> bool {

@@ -4,8 +4,13 @@ use std::sync::Arc;
 
 use super::planner::{EncodedDefault, Planner};
 use super::{Action, FieldDefault, FieldStep, Mismatch, StepId};
-use crate::error::quote;
+use crate::error::{clip, quote};
 use crate::{Field, Record, Type};
+
+/// An error lists the writer's fields until the list has this many bytes.
+const LIST_LIMIT: usize = 200;
+/// The most characters of each name in that list.
+const LISTED_NAME_LIMIT: usize = 40;
 
 impl<'a> Planner<'a> {
     /// The action for two records, and the steps on which their being the same depends.
@@ -35,7 +40,15 @@ impl<'a> Planner<'a> {
         for (slot, field) in read.fields().enumerate().filter(|(slot, _)| !is_filled[*slot]) {
             match self.default_of(reader, slot, field) {
                 Ok(bytes) => defaults.push(FieldDefault { slot: slot as u32, bytes }),
-                Err(mismatch) => self.steps[id.index()].unfilled.push(mismatch),
+                Err(mut mismatch) => {
+                    let unfilled = &mut self.steps[id.index()].unfilled;
+                    // Only the first is the record's error. The others share their text among writers.
+                    if unfilled.is_empty() && field.default().is_none() {
+                        let cause = format!("{mismatch}; the writer has {}", list_fields(written));
+                        mismatch = Mismatch::of_field(field.name(), cause, false);
+                    }
+                    unfilled.push(mismatch);
+                }
             }
         }
         let is_alike = in_place.len() == fields.len() && in_place.len() == is_filled.len();
@@ -63,6 +76,19 @@ impl<'a> Planner<'a> {
         };
         self.defaults.entry((record.id(), slot)).or_insert_with(encode).clone()
     }
+}
+
+/// The names of a record's first fields, short and safe to print.
+fn list_fields(record: Record<'_>) -> String {
+    let mut list = String::new();
+    for (listed, field) in record.fields().enumerate() {
+        if list.len() >= LIST_LIMIT {
+            return format!("{list} and {} more", record.fields().len() - listed);
+        }
+        let separator = if listed == 0 { "" } else { ", " };
+        list += &format!("{separator}`{}`", clip(field.name(), LISTED_NAME_LIMIT));
+    }
+    if list.is_empty() { "no fields".to_owned() } else { list }
 }
 
 /// For each of the writer's fields, the reader's field that it fills, with its position.

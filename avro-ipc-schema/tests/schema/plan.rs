@@ -1,7 +1,7 @@
 //! The steps that the planner chooses.
 
 use avro_ipc_schema::plan::{Action, FieldStep, Skip};
-use avro_ipc_schema::{Plan, Step};
+use avro_ipc_schema::{Plan, Schema, Step};
 
 use crate::{assert_says, hex, record, schema};
 
@@ -79,6 +79,11 @@ fn logical_types_resolve_only_if_the_value_keeps_its_meaning() {
     assert_fails(&decimal(9, 2), &decimal(9, 3), "(decimal of scale 2) cannot be read as");
     assert_fails(&millis, &logical("long", "timestamp-micros"), "long (timestamp-millis)");
     assert_fails(&logical("int", "time-millis"), &logical("long", "time-micros"), "meaning");
+    for number in [decimal(9, 2), logical("bytes", "big-decimal")] {
+        assert_plan("'bytes'", &number, "Same");
+        assert_fails("'string'", &number, "meaning");
+        assert_fails(&number, "'string'", "meaning");
+    }
 }
 
 #[test]
@@ -97,6 +102,27 @@ fn an_alias_takes_the_written_value() {
     let reader = record("R", &[int("old", ""), int("new", ",'aliases':['old']")].join(","));
     assert_plan(&record("R", &int("old", "")), &reader, "{1:Same 0=02}");
     assert_plan(&reader, &reader, "Same");
+}
+
+#[test]
+fn the_error_for_a_missing_field_lists_the_writers_briefly_and_safely() {
+    let reader = schema(&record("R", "{'name':'id','type':'int'}"));
+    let listed = |names: &[String]| {
+        let fields = names.iter().map(|name| format!("{{'name':'{name}','type':'int'}}"));
+        let text = crate::json(&record("R", &Vec::from_iter(fields).join(",")));
+        let plan = Plan::new(&Schema::parse_stored(&text, 8).unwrap(), &reader);
+        let Action::Fail(mismatch) = plan.root().action() else { panic!("{names:?} resolved") };
+        let start = "the writer has no field `id`, and the reader has no default; the writer has ";
+        mismatch.to_string().strip_prefix(start).unwrap().to_owned()
+    };
+    let numbered = |count| Vec::from_iter((0..count).map(|n| format!("arg{n}")));
+    assert_eq!(listed(&[]), "no fields");
+    assert_eq!(listed(&numbered(2)), "`arg0`, `arg1`");
+    assert!(listed(&numbered(24)).ends_with("`arg22`, `arg23`"));
+    assert!(listed(&numbered(25)).ends_with("`arg23` and 1 more"));
+    assert_eq!(listed(&["a".repeat(40)]), format!("`{}`", "a".repeat(40)));
+    assert_eq!(listed(&["a".repeat(41)]), format!("`{}...`", "a".repeat(40)));
+    assert_eq!(listed(&[r"a\n\u001b".to_owned()]), r"`a\n\u{1b}`");
 }
 
 #[test]
