@@ -175,7 +175,7 @@ impl MessageDef {
 
     /// Marks the message as safe to retry.
     pub fn idempotent(self) -> Self {
-        self.prop("idempotent", true)
+        self.prop(super::IDEMPOTENT, true)
     }
 
     /// Sets the documentation.

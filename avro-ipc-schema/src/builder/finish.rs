@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::link::{Targets, check_repeats};
 use super::rules::check_free_name;
-use super::{Builder, MAX_WARNINGS, MessageDef, Owner, ProtocolDef};
+use super::{Builder, IDEMPOTENT, MAX_WARNINGS, MessageDef, Owner, ProtocolDef};
 use crate::error::{Fault, Span, quote};
 use crate::model::{Arena, Node, ProtocolParts, Shape, visit_children_first};
 use crate::plan::DefaultEncoder;
@@ -30,6 +30,21 @@ struct Lowered {
 }
 
 impl Builder {
+    /// A misspelt name in the protocol's list would silently cost a message its retries.
+    fn check_idempotent(&mut self, protocol: &ProtocolDef, messages: &[Lowered]) {
+        let mut names = None;
+        for name in listed_as_idempotent(protocol) {
+            let names: &HashSet<&str> = names.get_or_insert_with(|| {
+                messages.iter().map(|message| message.definition.name.as_str()).collect()
+            });
+            if !names.contains(name) {
+                self.warn_with(protocol.at, |_| {
+                    format!("`{IDEMPOTENT}` lists {}, which is not a message", quote(name))
+                });
+            }
+        }
+    }
+
     pub(crate) fn complete(
         mut self,
         mut protocol: Option<ProtocolDef>,
@@ -43,6 +58,7 @@ impl Builder {
             check_free_name("protocol", name.full(), protocol.at)?;
             Owner::Protocol.check(&protocol.props, protocol.at)?;
             messages = self.lower_messages(std::mem::take(&mut protocol.messages))?;
+            self.check_idempotent(protocol, &messages);
         }
         let targets = self.link()?;
         for message in &mut messages {
@@ -177,6 +193,11 @@ fn measure(nodes: &mut [Node]) {
     }
 }
 
+fn listed_as_idempotent(protocol: &ProtocolDef) -> impl Iterator<Item = &str> {
+    let list = protocol.props.get(IDEMPOTENT).and_then(Json::as_array);
+    list.unwrap_or_default().iter().filter_map(Json::as_str)
+}
+
 fn assemble(
     head: ProtocolDef,
     messages: Vec<Lowered>,
@@ -184,10 +205,12 @@ fn assemble(
     types: Vec<TypeId>,
 ) -> Protocol {
     let schema = |root| Schema { arena: arena.clone(), root };
+    let listed: HashSet<&str> = listed_as_idempotent(&head).collect();
     let messages: Vec<Message> = messages
         .into_iter()
         .map(|Lowered { definition, request, errors }| Message {
-            idempotent: definition.props.get("idempotent") == Some(&Json::Bool(true)),
+            idempotent: definition.props.get(IDEMPOTENT) == Some(&Json::Bool(true))
+                || listed.contains(definition.name.as_str()),
             name: definition.name,
             doc: definition.doc,
             props: definition.props,

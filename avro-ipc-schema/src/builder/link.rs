@@ -10,6 +10,12 @@ use crate::{Name, Type, TypeId};
 /// The ids from here up stand for postponed references. Those have no node, which would dwarf their text.
 pub(super) const FIRST_REFERENCE: u32 = 1 << 31;
 
+impl TypeId {
+    pub(crate) fn is_late_reference(self) -> bool {
+        self.0 >= FIRST_REFERENCE
+    }
+}
+
 /// A use of a name that is looked up once every definition is known.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Reference {

@@ -20,6 +20,9 @@ use crate::json::Object;
 use crate::model::{Arena, Namespace, Node, PRIMITIVES, Shape, visit_children_first};
 use crate::{Logical, Name, ParseError, Protocol, Schema, Type, TypeId};
 
+/// The property that allows retries: `true` on a message, or a list of messages on a protocol.
+pub(crate) const IDEMPOTENT: &str = "idempotent";
+
 /// More warnings than this are not worth the cost of finding their lines.
 const MAX_WARNINGS: usize = 100;
 

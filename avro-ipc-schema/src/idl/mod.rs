@@ -6,10 +6,11 @@ mod types;
 
 use tokens::Annotations;
 
-use crate::error::Fault;
-use crate::json::{Dialect, Scanner};
+use crate::builder::IDEMPOTENT;
+use crate::error::{Fault, QUOTE_LIMIT, clip};
+use crate::json::{Dialect, Object, Scanner};
 use crate::load::{Declared, Form, Session};
-use crate::{MessageDef, ProtocolDef, TypeId, model};
+use crate::{Json, MessageDef, ProtocolDef, TypeId, model};
 
 pub(crate) fn parse(session: &mut Session<'_>, text: &str, source: u32) -> Result<Declared, Fault> {
     // Old editors end a file with Ctrl-Z.
@@ -105,7 +106,9 @@ impl Parser<'_, '_, '_> {
         space: Namespace<'_>,
     ) -> Result<MessageDef, Fault> {
         let is_void = self.eat_keyword("void")?;
-        let response = if is_void { TypeId::NULL } else { self.full_type(space, 0)?.id };
+        let (response_at, first_word) = (self.scanner.start()?, self.peek_word()?);
+        let written = if is_void { None } else { Some(self.full_type(space, 0)?) };
+        let response = written.map_or(TypeId::NULL, |written| written.id);
         let (name, at) = self.identifier("a message name")?;
 
         let mut parameters = Vec::new();
@@ -128,6 +131,23 @@ impl Parser<'_, '_, '_> {
         }
         self.scanner.expect(b';')?;
         let props = head.props()?;
+        if let Some(written) = written.filter(|it| it.is_reference() && !props.is_empty()) {
+            let cause = refused_by_java(&name, &props, first_word, written.is_optional());
+            self.session.builder.warn(response_at.fault(cause));
+        }
         Ok(MessageDef { name, doc: head.doc, props, parameters, response, errors, one_way, at })
     }
+}
+
+/// Java takes the annotations of a message for those of its response, if that is a type's name.
+fn refused_by_java(message: &str, props: &Object, response: &str, is_optional: bool) -> String {
+    let (message, response) = (clip(message, QUOTE_LIMIT), clip(response, QUOTE_LIMIT));
+    let advice = if is_optional {
+        format!("write the response as `union {{ null, {response} }}`")
+    } else if props.len() == 1 && props.get(IDEMPOTENT) == Some(&Json::Bool(true)) {
+        format!("write `@{IDEMPOTENT}([\"{message}\"])` before `protocol` instead")
+    } else {
+        format!("remove it, or change the response to `union {{ {response} }}`")
+    };
+    format!("Java 1.12 refuses an annotation on a message that returns a named type; {advice}")
 }

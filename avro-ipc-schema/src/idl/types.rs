@@ -16,6 +16,17 @@ pub(super) struct Written {
     optional: Option<TypeId>,
 }
 
+impl Written {
+    pub(super) fn is_optional(self) -> bool {
+        self.optional.is_some()
+    }
+
+    /// Whether it is the name of a type, with or without a `?`.
+    pub(super) fn is_reference(self) -> bool {
+        self.optional.unwrap_or(self.id).is_late_reference()
+    }
+}
+
 impl Parser<'_, '_, '_> {
     /// Reads a record, error, enum or fixed, if one comes next.
     pub(super) fn named_type(

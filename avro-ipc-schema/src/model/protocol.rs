@@ -208,7 +208,8 @@ impl Message {
         self.one_way
     }
 
-    /// Whether the message has the property `"idempotent": true`, and so may be retried.
+    /// Whether the message may be retried: it has the property `"idempotent": true`, or its
+    /// protocol's property `idempotent` lists its name.
     #[inline]
     pub fn is_idempotent(&self) -> bool {
         self.idempotent

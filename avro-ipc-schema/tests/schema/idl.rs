@@ -104,6 +104,36 @@ fn a_misplaced_documentation_comment_gives_a_warning() {
 }
 
 #[test]
+fn an_annotated_message_that_java_refuses_is_accepted_with_the_form_to_use() {
+    for (message, advice) in [
+        ("@idempotent(true) Book", r#"write `@idempotent(["find"])` before `protocol` instead"#),
+        ("@idempotent(true) Book?", "write the response as `union { null, Book }`"),
+        ("@idempotent(true) @cost(1) Book", "change the response to `union { Book }`"),
+    ] {
+        let document = idl(&format!("protocol P {{ record Book {{}}\n{message} find(); }}"));
+        let [warning] = document.warnings() else { panic!("{:?}", document.warnings()) };
+        assert_says(warning.cause(), advice);
+        assert_eq!(
+            (warning.line(), warning.column()),
+            (Some(2), message.find("Book").map(|n| n + 1))
+        );
+        assert!(document.protocol().unwrap().messages()[0].is_idempotent());
+    }
+}
+
+#[test]
+fn a_protocol_can_list_its_idempotent_messages() {
+    let document = idl(r#"@idempotent(["b", "typo"]) protocol P { void a(); void b(); }"#);
+    let [warning] = document.warnings() else { panic!("{:?}", document.warnings()) };
+    assert_eq!(warning.cause(), "`idempotent` lists `typo`, which is not a message");
+    let protocol = document.into_protocol().unwrap();
+    for protocol in [Protocol::parse(protocol.text()).unwrap(), protocol] {
+        let marks: Vec<_> = protocol.messages().iter().map(|m| m.is_idempotent()).collect();
+        assert_eq!(marks, [false, true]);
+    }
+}
+
+#[test]
 fn faults_are_named_and_shown() {
     for (body, cause) in [
         ("record R { int a }", "expected `;`, found `}`"),
