@@ -43,7 +43,7 @@ pub fn derive_codec_avro(item: TokenStream) -> TokenStream {
 ///
 /// | On | Keys |
 /// |---|---|
-/// | `#[service(...)]` | `namespace = "..."`, `rename = "..."`, `rename_all = "camelCase"` (messages and parameters), `crate = path` |
+/// | `#[service(...)]` | `namespace = "..."`, `rename = "..."`, `rename_all = "camelCase"` (messages and parameters), `numbered_parameters` (`arg0`, `arg1`, as in Java's reflection), `crate = path` |
 /// | method, in `#[avro(...)]` | `rename`, `one_way`, `idempotent` |
 /// | parameter, in `#[avro(...)]` | `rename`, `alias`, `default`, `default = expression` |
 ///

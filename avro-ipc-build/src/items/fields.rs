@@ -63,6 +63,15 @@ pub(super) fn field(
     })
 }
 
+/// Calls the fields `arg0`, `arg1` and so on, as Java's reflection does. Their names become aliases.
+pub(super) fn number(record: &mut Record) {
+    let names: Vec<String> = (0..record.fields.len()).map(|n| format!("arg{n}")).collect();
+    for (field, name) in record.fields.iter_mut().zip(&names) {
+        let own = std::mem::replace(&mut field.naming.name, name.clone());
+        field.naming.aliases.extend(Some(own).filter(|own| !names.contains(own)));
+    }
+}
+
 /// Refuses siblings that Avro could not tell apart.
 #[derive(Default)]
 pub(super) struct Distinct(HashSet<String>);

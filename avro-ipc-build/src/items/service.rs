@@ -25,14 +25,14 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
             "a service has one protocol; remove the generic parameters",
         ));
     }
-    let keys = ["crate", "namespace", "rename", "rename_all"];
+    let keys = ["crate", "namespace", "numbered_parameters", "rename", "rename_all"];
     let attributes = Attributes::parse(&item.attrs, "a service", &keys)?.and_arguments(
         arguments,
         "a service",
         &keys,
     )?;
     let name = item.ident.unraw();
-    let service = Service {
+    let mut service = Service {
         naming: attributes.naming(&item.ident, None, attributes.namespace.as_deref())?,
         origin: Origin::Described,
         visibility: item.vis.clone(),
@@ -41,6 +41,9 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
         server: format_ident!("{name}Server"),
         messages: messages(&name, &mut item.items, attributes.rename_all)?,
     };
+    if attributes.has("numbered_parameters") {
+        service.messages.iter_mut().for_each(|message| fields::number(&mut message.parameters));
+    }
     item.attrs.retain(|attribute| !is_avro(attribute));
     item.colon_token.get_or_insert_default();
     for bound in emit::handler_bounds() {
