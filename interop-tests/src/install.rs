@@ -66,7 +66,7 @@ pub(crate) fn python(peer: &str, script: &str) -> Command {
 }
 
 /// Runs a tool and returns its standard output. It panics with all the output if the tool fails.
-pub(crate) fn run(command: &mut Command) -> String {
+pub fn run(command: &mut Command) -> String {
     let output = command.stdin(Stdio::null()).output();
     let output = output.unwrap_or_else(|error| cannot_start(command, &error));
     assert!(

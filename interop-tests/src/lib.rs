@@ -19,6 +19,7 @@ mod registry;
 mod runtime;
 
 pub use certificates::{Certificates, Identity};
+pub use install::run;
 pub use nginx::Nginx;
 pub use peer::{Journal, Peer};
 pub use port::ReservedPort;
@@ -31,4 +32,19 @@ use std::path::{Path, PathBuf};
 /// The full path of a file in this package, such as `protocols/depot.avpr`.
 pub fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The files with this extension in a directory, at any depth, in order.
+pub fn files(directory: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in std::fs::read_dir(directory).expect("a directory") {
+        let path = entry.expect("a readable directory").path();
+        if path.is_dir() {
+            found.extend(files(&path, extension));
+        } else if path.extension().is_some_and(|own| own == extension) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
 }

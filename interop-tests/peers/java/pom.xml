@@ -56,6 +56,11 @@
           <version>1.12.1</version>
         </dependency>
         <dependency>
+          <groupId>org.apache.avro</groupId>
+          <artifactId>avro-idl</artifactId>
+          <version>1.12.1</version>
+        </dependency>
+        <dependency>
           <groupId>org.xerial.snappy</groupId>
           <artifactId>snappy-java</artifactId>
           <version>1.1.10.8</version>
@@ -80,6 +85,49 @@
           <groupId>org.apache.avro</groupId>
           <artifactId>avro-ipc</artifactId>
           <version>1.8.2</version>
+        </dependency>
+      </dependencies>
+    </profile>
+
+    <profile>
+      <id>camel</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.camel</groupId>
+          <artifactId>camel-core-engine</artifactId>
+          <version>4.17.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.camel</groupId>
+          <artifactId>camel-core-languages</artifactId>
+          <version>4.17.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.camel</groupId>
+          <artifactId>camel-avro-rpc</artifactId>
+          <version>4.17.0</version>
+          <exclusions>
+            <!-- camel/LoopbackHttp.java takes its place. -->
+            <exclusion>
+              <groupId>org.apache.camel</groupId>
+              <artifactId>camel-avro-rpc-jetty</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.camel</groupId>
+          <artifactId>camel-avro-rpc-spi</artifactId>
+          <version>4.17.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.avro</groupId>
+          <artifactId>avro-ipc-jetty</artifactId>
+          <version>1.12.1</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.avro</groupId>
+          <artifactId>avro-compiler</artifactId>
+          <version>1.12.1</version>
         </dependency>
       </dependencies>
     </profile>

@@ -2,7 +2,7 @@ package peer;
 
 import java.io.IOException;
 
-/** The peer built on Apache Avro 1.12: RPC, the binary encoding, files and the code generator. */
+/** The peer built on Apache Avro 1.12: RPC, the binary encoding, files and the compilers. */
 public final class Main {
   private Main() {}
 
@@ -11,6 +11,8 @@ public final class Main {
     Commands commands = new Commands();
     new ScriptedServer().addTo(commands);
     new Client().addTo(commands);
+    ReflectedBank.addTo(commands);
+    Idl.addTo(commands);
     Binary.addTo(commands);
     LogicalValues.addTo(commands);
     Storage.addTo(commands);

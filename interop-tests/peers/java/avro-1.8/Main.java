@@ -11,6 +11,7 @@ public final class Main {
     Commands commands = new Commands();
     new ScriptedServer().addTo(commands);
     new Client().addTo(commands);
+    ReflectedBank.addTo(commands);
     commands.runUntilEndOfInput();
   }
 }
