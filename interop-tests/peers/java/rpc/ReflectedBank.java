@@ -28,11 +28,11 @@ public final class ReflectedBank implements Bank {
 
   /** Makes each kind of call, and reports what came back. */
   private static Map<String, Object> visit(JsonNode arguments) throws Exception {
-    Bank bank = ReflectRequestor.getClient(Bank.class, Transports.connect(new Endpoint(arguments)));
     Account account = new Account();
     account.cents = 100;
     account.owner = "Ada";
     account.notes = List.of("opened");
+    Bank bank = ReflectRequestor.getClient(Bank.class, Transports.connect(new Endpoint(arguments)));
     final Account after = bank.withdraw(account, 30, "lunch");
 
     List<Object> overdrawn = List.of();
