@@ -172,5 +172,7 @@ pub(crate) struct Service {
     pub(crate) handlers: Ident,
     pub(crate) client: Ident,
     pub(crate) server: Ident,
+    /// The `dyn`-compatible trait.
+    pub(crate) dynamic: Ident,
     pub(crate) messages: Vec<Message>,
 }

@@ -180,7 +180,7 @@ fn the_macro_passes_on_the_parsers_warnings() {
     fs::write(&path, "record R { int a = null; }").unwrap();
     let mut warnings = String::new();
     let input = quote::quote!(avro_ipc, #path);
-    let code = avro_ipc_build::items::include(input, |warning| warnings += warning);
+    let code = avro_ipc_build::items::include(input, None, |warning| warnings += warning);
     assert!(code.to_string().contains("pub struct R"));
     assert!(warnings.contains("doubtful.avdl:1:16: the default of field `a`"), "{warnings}");
 }

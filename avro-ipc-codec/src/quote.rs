@@ -1,5 +1,7 @@
 //! Quoting and correcting names that a peer or a user chose, for error messages.
 
+use std::fmt::{self, Write};
+
 /// Enough for a SHA-256 in hexadecimal.
 pub(crate) const QUOTED_CHARS: usize = 64;
 
@@ -33,4 +35,16 @@ pub(crate) fn list(names: impl Iterator<Item = impl AsRef<str>>) -> String {
         *excess = "...".to_owned();
     }
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+}
+
+/// Escapes control characters, so that a peer's text cannot forge log lines or drive a terminal.
+pub struct Escaped<W>(pub W);
+
+impl<W: Write> Write for Escaped<W> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.chars().try_for_each(|c| match c {
+            c if c.is_control() => write!(self.0, "{}", c.escape_default()),
+            c => self.0.write_char(c),
+        })
+    }
 }

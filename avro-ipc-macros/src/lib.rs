@@ -36,10 +36,11 @@ pub fn derive_codec_avro(item: TokenStream) -> TokenStream {
     items::derive(item.into(), "avro_ipc_codec").into()
 }
 
-/// Makes a trait `Foo` an Avro protocol, and adds `FooClient` and `FooServer`.
+/// Makes a trait `Foo` an Avro protocol, and adds `FooClient`, `FooServer` and the `dyn`-compatible `DynFoo`.
 ///
 /// Each `async fn` is a message. It takes `&self`, then `cx: &Context` if it wants one, then owned parameters. It
-/// returns `T`, or `Result<T, E>` where `E` is `SystemError` or derives `Avro` with `#[avro(error)]`.
+/// returns `T`, or `Result<T, E>` where `E` is `SystemError` or derives `Avro` with `#[avro(error)]`. A method or
+/// parameter under `#[cfg]` is in the protocol of the builds that have it.
 ///
 /// | On | Keys |
 /// |---|---|
@@ -57,6 +58,9 @@ pub fn service(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro]
 pub fn include_protocol(input: TokenStream) -> TokenStream {
+    // The last token is the user's. The first ones come from the wrapping macro.
+    let source = input.clone().into_iter().last().and_then(|token| token.span().local_file());
     // Cargo shows what a macro prints. A lint would fail `deny(warnings)` over someone else's file.
-    items::include(input.into(), |warning| eprintln!("warning: {warning}")).into()
+    items::include(input.into(), source.as_deref(), |warning| eprintln!("warning: {warning}"))
+        .into()
 }

@@ -18,6 +18,7 @@ mod message;
 #[doc(hidden)]
 pub mod private;
 pub mod proto;
+mod rethrow;
 pub mod server;
 mod span;
 pub mod telemetry;
@@ -30,7 +31,7 @@ pub use avro_ipc_macros::{Avro, service};
 pub use avro_ipc_schema as schema;
 pub use bytes::Bytes;
 
-pub use crate::client::{Call, CallError, Channel, Requestor, Transceiver};
+pub use crate::client::{Call, CallError, Channel, Requestor, Transceiver, Wait};
 pub use crate::codec::{Avro, DataError, Map};
 pub use crate::limits::Limits;
 pub use crate::message::{
@@ -38,6 +39,7 @@ pub use crate::message::{
     Status, SystemError,
 };
 pub use crate::proto::server::Health;
+pub use crate::rethrow::Rethrow;
 pub use crate::server::Responder;
 
 /// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.

@@ -132,3 +132,25 @@ fn passed(ty: &Ty, value: &TokenStream) -> (TokenStream, TokenStream) {
         }
     }
 }
+
+/// An expression that passes an owned parameter to the client's method.
+pub(super) fn argument(Field { member, ty, .. }: &Field) -> TokenStream {
+    match ty.passing {
+        Passing::ByValue => quote!(#member),
+        _ => lent(ty, &quote!(&#member)),
+    }
+}
+
+/// Turns a `reference` to an owned value into the type that [`passed`] gives.
+fn lent(ty: &Ty, reference: &TokenStream) -> TokenStream {
+    match &ty.passing {
+        Passing::ByValue => quote!(::std::clone::Clone::clone(#reference)),
+        Passing::Borrowed => reference.clone(),
+        Passing::Str => quote!(__avro::String::as_str(#reference)),
+        Passing::ByteSlice | Passing::Slice(_) => quote!(__avro::Vec::as_slice(#reference)),
+        Passing::Optional { inner, .. } => {
+            let inner = lent(inner, &quote!(value));
+            quote!(__avro::Option::as_ref(#reference).map(|value| #inner))
+        }
+    }
+}

@@ -5,6 +5,7 @@
 
 mod client;
 mod describe;
+mod dyn_service;
 mod record;
 mod server;
 mod service;
@@ -20,6 +21,7 @@ use syn::spanned::Spanned;
 pub(crate) use tokens::allow_lints;
 use tokens::support;
 pub(crate) use types::type_impls;
+pub(crate) use unions::recognize_call;
 
 /// Puts implementations in their scope.
 pub(crate) fn scoped(runtime: &Path, items: &TokenStream) -> TokenStream {

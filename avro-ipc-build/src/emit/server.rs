@@ -7,20 +7,26 @@ use super::record;
 use super::tokens::{number, outcomes, slots};
 use crate::description::{Message, Returns, Service};
 
-pub(super) fn impls(Service { handlers, client, server, messages, .. }: &Service) -> TokenStream {
+pub(super) fn impls(service: &Service) -> TokenStream {
+    let Service { handlers, client, server, messages, .. } = service;
+    let from_service = from_service(service);
     let arms = messages.iter().enumerate().map(|(index, message)| {
         let (index, answer) = (number(index), answer(handlers, message));
         quote!(#index => __avro::Box::pin(async move { #answer }),)
     });
     quote! {
         impl #server {
-            /// A server that answers with `service`.
+            /// A server that answers with `service`: an implementation of the service's trait, one in an `Arc`
+            /// or a `Box`, or the service's `dyn` form in either.
             #[must_use]
-            pub fn new(service: impl #handlers) -> Self {
-                Self::from_arc(__avro::Arc::new(service))
+            pub fn new<__S, __Form>(service: __S) -> Self
+            where
+                Self: __avro::FromService<__S, __Form>,
+            {
+                __avro::FromService::from_service(service)
             }
 
-            /// Like [`new`](Self::new), for a service that you keep a reference to.
+            /// Like [`new`](Self::new), for a service in an `Arc`.
             #[must_use]
             pub fn from_arc(service: __avro::Arc<impl #handlers>) -> Self {
                 let dispatch = move |mut request: __avro::Request| -> __avro::ReplyFuture {
@@ -50,7 +56,32 @@ pub(super) fn impls(Service { handlers, client, server, messages, .. }: &Service
         impl __avro::From<#server> for __avro::Responder {
             fn from(server: #server) -> Self { server.responder }
         }
+
+        #from_service
     }
+}
+
+fn from_service(Service { handlers, server, dynamic, .. }: &Service) -> TokenStream {
+    let generic = quote!(<__T: #handlers>);
+    let local = quote!(Self::from_arc(__avro::Into::<__avro::Arc<__T>>::into(service)));
+    let erased =
+        quote!(#dynamic::__into_server(__avro::Into::<__avro::Arc<dyn #dynamic>>::into(service)));
+    let forms = [
+        (Some(&generic), quote!(__T), quote!(Owned), &local),
+        (Some(&generic), quote!(__avro::Arc<__T>), quote!(Pointer), &local),
+        (Some(&generic), quote!(__avro::Box<__T>), quote!(Pointer), &local),
+        (None, quote!(__avro::Arc<dyn #dynamic>), quote!(Erased), &erased),
+        (None, quote!(__avro::Box<dyn #dynamic>), quote!(Erased), &erased),
+    ];
+    let impls = forms.map(|(generic, service, form, body)| {
+        quote! {
+            impl #generic __avro::FromService<#service, __avro::#form> for #server {
+                #[inline]
+                fn from_service(service: #service) -> Self { #body }
+            }
+        }
+    });
+    quote!(#(#impls)*)
 }
 
 fn answer(handlers: &Ident, message: &Message) -> TokenStream {

@@ -1,11 +1,11 @@
-//! A service: its client, its server skeleton, and the protocol that they share.
+//! A service: its client, its server skeleton, its `dyn` form, and the protocol that they share.
 
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Path;
 
 use super::tokens::{allow_lints, codec, outcomes};
-use super::{client, describe, server};
+use super::{client, describe, dyn_service, server};
 use crate::description::{Message, Origin, Returns, Service};
 use crate::docs;
 
@@ -17,12 +17,15 @@ pub(crate) fn service_structs(service: &Service, runtime: &Path) -> TokenStream 
     let server_docs =
         docs::markdown(&format!("Serves {name} with an implementation of [`{handlers}`]."));
     let derive = quote!(#[derive(::std::clone::Clone, ::std::fmt::Debug)]);
+    let dynamic = dyn_service::declaration(service, runtime);
     quote! {
         #client_docs #derive #allow
         #visibility struct #client { requestor: #runtime::Requestor }
 
         #server_docs #derive #allow
         #visibility struct #server { responder: #runtime::Responder }
+
+        #dynamic
     }
 }
 
@@ -32,7 +35,8 @@ pub(crate) fn service_impls(service: &Service) -> TokenStream {
         Origin::Described => described_protocol(service),
     };
     let (client, server) = (client::impls(service, &body), server::impls(service));
-    quote!(#client #server)
+    let dynamic = dyn_service::impls(service);
+    quote!(#client #server #dynamic)
 }
 
 fn described_protocol(service: &Service) -> TokenStream {

@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 
 use super::tokens::{Methods, codec, header, number, slots, support};
 use super::{describe, record};
-use crate::description::{Branch, Origin, Payload, TypeDef};
+use crate::description::{Body, Branch, Origin, Payload, TypeDef};
 
 /// The bodies of the items by which `Option` treats a type as a list of branches.
 pub(super) struct BranchItems {
@@ -79,12 +79,13 @@ pub(super) fn methods(def: &TypeDef, branches: &[Branch]) -> Methods {
 pub(super) fn throws(def: &TypeDef, declared: &[Branch], system: Option<&Ident>) -> TokenStream {
     let header = header(def, &quote!(__avro::Throws));
     let (count, types) = (number(declared.len() + 1), describe_all(def, declared));
-    let throw_arms = declared.iter().zip(1..).map(|(branch, index)| {
+    let write_arms = declared.iter().zip(1..).map(|(branch, index)| {
         let index = number(index);
         let (pattern, encode) = encode_branch(branch, &quote!(#index));
-        quote!(#pattern => request.throw(|out| #encode),)
+        quote!(#pattern => #encode,)
     });
-    let (system, read) = (system.into_iter(), read_branches(declared, 1));
+    let catches = system.map(|system| catches(def, declared, system));
+    let (system, read) = (Vec::from_iter(system), read_branches(declared, 1));
     let checks = check_payloads(def, declared, |rust| {
         let support = support();
         quote_spanned!(rust.span()=> <#rust as #support::ErrorRecord>::CHECK;)
@@ -96,10 +97,17 @@ pub(super) fn throws(def: &TypeDef, declared: &[Branch], system: Option<&Ident>)
                 #checks
                 __avro::From::from(#types)
             }
-            fn throw(self, request: __avro::Request) -> __avro::Result<__avro::Reply, __avro::Error> {
+            #[inline]
+            fn into_declared(self) -> __avro::Result<Self, __avro::SystemError> {
                 match self {
-                    #(#throw_arms)*
-                    #(Self::#system(error) => request.fail(error),)*
+                    #(Self::#system(error) => __avro::Err(error),)*
+                    declared => __avro::Ok(declared),
+                }
+            }
+            fn write(declared: &Self, out: &mut __avro::Encoder) -> __avro::Result {
+                match *declared {
+                    #(#write_arms)*
+                    #(Self::#system(_) => __avro::Err(__avro::wrong_plan()),)*
                 }
             }
             fn read(input: &mut __avro::Decoder<'_>, step: __avro::Option<__avro::Step<'_>>) -> __avro::Result<Self> {
@@ -107,7 +115,57 @@ pub(super) fn throws(def: &TypeDef, declared: &[Branch], system: Option<&Ident>)
                 #read
             }
         }
+        #catches
     }
+}
+
+/// Implements `Catches`, by which the enum takes over the errors of other messages.
+fn catches(def: &TypeDef, declared: &[Branch], system: &Ident) -> TokenStream {
+    let header = header(def, &quote!(__avro::Catches));
+    let records: Vec<_> = declared
+        .iter()
+        .filter_map(|branch| match &branch.payload {
+            Payload::Value(ty) => Some(&ty.rust),
+            _ => None,
+        })
+        .collect();
+    let others = match def.origin {
+        Origin::Embedded(_) => quote!(.or_else(|| __recognize_call(error))),
+        Origin::Described => quote! {
+            #(.or_else(|| __avro::Find::<#records>::call(error)))*
+            .or_else(|| __avro::Find::<Self>::call(error))
+            .or_else(|| __avro::Find::<Self>::errors(error))
+        },
+    };
+    quote! {
+        #header {
+            #[inline]
+            fn system(error: __avro::SystemError) -> Self { Self::#system(error) }
+            #[inline]
+            fn recognize(error: &(dyn ::std::error::Error + 'static)) -> __avro::Option<__avro::Thrown>
+            where
+                Self: 'static,
+            {
+                use __avro::NeverFound as _;
+                __avro::None #(.or_else(|| __avro::Find::<#records>::record(error)))* #others
+            }
+        }
+    }
+}
+
+/// The function by which generated enums of errors find each other's in a `CallError`.
+pub(crate) fn recognize_call(types: &[TypeDef]) -> Option<TokenStream> {
+    let enums = types.iter().filter(|def| matches!(def.body, Body::Errors { .. }));
+    let enums: Vec<_> = enums.map(|def| &def.ident).collect();
+    (!enums.is_empty()).then(|| {
+        quote! {
+            #[inline]
+            fn __recognize_call(error: &(dyn ::std::error::Error + 'static)) -> __avro::Option<__avro::Thrown> {
+                #(if let found @ __avro::Some(_) = __avro::Find::<#enums>::call(error) { return found; })*
+                __avro::None
+            }
+        }
+    })
 }
 
 /// Compile-time checks on the types that variants hold. A protocol file has passed them when it was parsed.

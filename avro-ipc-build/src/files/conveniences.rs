@@ -5,15 +5,13 @@ use quote::quote;
 
 use super::Catalog;
 use super::declare::has_default;
-use crate::description::{Body, Branch, Payload, Record, Symbol, Ty, TypeDef};
+use crate::description::{Body, Branch, Passing, Payload, Record, Symbol, Ty, TypeDef};
 
 pub(super) fn impls(TypeDef { ident, body, .. }: &TypeDef, catalog: &Catalog<'_>) -> TokenStream {
     match body {
         Body::Record(record) => {
             let default = has_default(record).then(|| default(ident, record));
-            // `Debug` shows every field, and escapes the peer's text.
-            let display =
-                record.is_error.then(|| display(ident, &quote!(__avro::fmt::Debug::fmt(self, f))));
+            let display = record.is_error.then(|| display(ident, &show_error(record)));
             let error = record.is_error.then(|| quote!(impl ::std::error::Error for #ident {}));
             quote!(#default #display #error)
         }
@@ -46,6 +44,21 @@ fn default(ident: &Ident, record: &Record) -> TokenStream {
             fn default() -> Self { Self { #(#members: #values),* } }
         }
     }
+}
+
+/// Either way of showing an error escapes the peer's text.
+fn show_error(record: &Record) -> TokenStream {
+    let field = record.fields.iter().find(|field| field.naming.name == "message");
+    let message = match field.map(|field| (&field.member, &field.ty.passing)) {
+        Some((member, Passing::Str)) => quote!(__avro::Some(&self.#member)),
+        Some((member, Passing::Optional { inner, .. }))
+            if matches!(inner.passing, Passing::Str) =>
+        {
+            quote!(self.#member.as_deref())
+        }
+        _ => quote!(__avro::None),
+    };
+    quote!(__avro::show_error(self, #message, f))
 }
 
 fn display(ident: &Ident, body: &TokenStream) -> TokenStream {
@@ -109,7 +122,7 @@ fn errors(ident: &Ident, declared: &[Branch], system: &Ident) -> TokenStream {
                     __avro::Ok(declared) => return Self::#variants(declared),
                     __avro::Err(error) => error,
                 };)*
-                Self::#system(error)
+                __avro::catch(error)
             }
         }
         #display

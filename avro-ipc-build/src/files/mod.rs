@@ -83,7 +83,8 @@ pub(crate) fn generate(
     let mut options = Options::parse(settings, runtime)?;
     let (catalog, scope) = Catalog::new(inputs, &options)?;
     let mut lowering = Lowering::new(&catalog, scope, runtime);
-    let services = lowering.lower(inputs, settings.types_only);
+    let mut services = lowering.lower(inputs, settings.types_only);
+    lowering.finish_services(&mut services);
 
     let (mut declarations, mut impls) = (TokenStream::new(), TokenStream::new());
     impls.extend(
@@ -93,6 +94,7 @@ pub(crate) fn generate(
         declarations.extend(declare::definition(def, &mut options));
         impls.extend([emit::type_impls(def), conveniences::impls(def, &catalog)]);
     }
+    impls.extend(emit::recognize_call(&lowering.types));
     for service in &services {
         declarations.extend([
             service::handlers_trait(service, runtime),

@@ -26,12 +26,22 @@ impl Lowering<'_> {
             naming: naming(protocol.full_name(), protocol.doc()),
             origin: Origin::Embedded(source_ident(self.input)),
             visibility: parse_quote!(pub),
+            dynamic: names::ident(&format!("Dyn{stem}")),
             handlers,
             client,
             server,
             messages: messages
                 .map(|(message, method)| self.message(message, method, stem))
                 .collect(),
+        }
+    }
+
+    /// Drops the services that have no messages, and settles the names of the others' `dyn` forms. Those names choose
+    /// last, so that they take none from a type of any input.
+    pub(super) fn finish_services(&mut self, services: &mut Vec<Service>) {
+        services.retain(|service| !service.messages.is_empty());
+        for Service { dynamic, .. } in services {
+            *dynamic = self.scope.claim_first(&[dynamic.to_string(), format!("{dynamic}Service")]);
         }
     }
 

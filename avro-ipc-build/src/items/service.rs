@@ -10,7 +10,7 @@ use syn::{
 
 use super::attributes::{Attributes, Case, is_avro};
 use super::fields::{self, Distinct};
-use super::syntax;
+use super::{conditions, syntax};
 use crate::description::{Message, Origin, Record, Returns, Service, Ty};
 use crate::names::{self, Scope};
 use crate::{docs, emit};
@@ -27,10 +27,14 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
     }
     let keys = ["crate", "namespace", "rename", "rename_all"];
     let attributes = Attributes::parse(&item.attrs, "a service", &keys)?.and_arguments(
-        arguments,
+        arguments.clone(),
         "a service",
         &keys,
     )?;
+    let runtime = attributes.runtime("avro_ipc");
+    if let Some(copies) = conditions::split(&item, &quote!(#[#runtime::service(#arguments)]))? {
+        return Ok(copies);
+    }
     let name = item.ident.unraw();
     let service = Service {
         naming: attributes.naming(&item.ident, None, attributes.namespace.as_deref())?,
@@ -39,6 +43,7 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
         handlers: item.ident.clone(),
         client: format_ident!("{name}Client"),
         server: format_ident!("{name}Server"),
+        dynamic: dynamic_name(&name, &item),
         messages: messages(&name, &mut item.items, attributes.rename_all)?,
     };
     item.attrs.retain(|attribute| !is_avro(attribute));
@@ -46,11 +51,20 @@ pub(super) fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenS
     for bound in emit::handler_bounds() {
         item.supertraits.push(syn::parse2(bound)?);
     }
-    let runtime = attributes.runtime("avro_ipc");
     let (structs, impls) =
         (emit::service_structs(&service, &runtime), emit::service_impls(&service));
     let impls = emit::scoped(&runtime, &impls);
     Ok(quote!(#item #structs #impls))
+}
+
+/// `DynFoo`, unless the trait uses a type of that name.
+fn dynamic_name(name: &Ident, item: &ItemTrait) -> Ident {
+    let wanted = format_ident!("Dyn{name}");
+    if syntax::mentions(item.to_token_stream(), &wanted) {
+        format_ident!("{wanted}Service")
+    } else {
+        wanted
+    }
 }
 
 /// Lowers the messages, and rewrites their methods to return futures that are `Send`.
@@ -91,12 +105,6 @@ fn message(
     case: Option<Case>,
 ) -> Result<Message> {
     let TraitItemFn { attrs, sig, .. } = method;
-    if let Some(condition) = attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
-        return Err(Error::new_spanned(
-            condition,
-            "a protocol is the same in every build; remove the `cfg`",
-        ));
-    }
     if let Some(parameter) = sig.generics.params.first() {
         return Err(Error::new_spanned(
             parameter,

@@ -1,6 +1,6 @@
 //! What can be told about a Rust type from how it is written.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{GenericArgument, PathArguments, Type};
 
@@ -47,6 +47,14 @@ pub(super) fn holds_directly(ty: &Type, own: &Ident) -> bool {
         is_alone && (name == "Self" || *own == name)
             || CONTAINERS.contains(&name.as_str())
                 && arguments.iter().any(|ty| holds_directly(ty, own))
+    })
+}
+
+pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => ident == *name,
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        _ => false,
     })
 }
 

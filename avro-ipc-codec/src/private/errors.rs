@@ -1,6 +1,7 @@
 //! The types that a message can declare as its errors.
 
 use std::convert::Infallible;
+use std::fmt;
 
 use avro_ipc_schema::{Builder, Step, TypeId};
 
@@ -58,5 +59,17 @@ impl DeclaredErrors for Infallible {
 
     fn read_error(_: &mut Decoder<'_>, _: Option<Step<'_>>) -> Result<Self> {
         Err(wrong_plan())
+    }
+}
+
+/// Shows an error by its field `message`, or by all its fields if that says nothing.
+pub fn show_error(
+    error: &dyn fmt::Debug,
+    message: Option<&str>,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    match message.filter(|message| !message.is_empty()) {
+        Some(message) => fmt::Write::write_str(&mut crate::quote::Escaped(f), message),
+        None => error.fmt(f),
     }
 }

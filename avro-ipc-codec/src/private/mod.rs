@@ -26,7 +26,7 @@ pub use avro_ipc_schema::{
     Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
 };
 pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
-pub use errors::{DeclaredErrors, ErrorRecord};
+pub use errors::{DeclaredErrors, ErrorRecord, show_error};
 #[cfg(feature = "serde")]
 pub use serde;
 pub use source::Source;

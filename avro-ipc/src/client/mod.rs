@@ -1,5 +1,6 @@
 //! The client's side: from a stub's method to a [`Transceiver`].
 
+mod blocking;
 mod call;
 mod channel;
 mod closing;
@@ -9,6 +10,7 @@ mod parent;
 mod requestor;
 mod transceiver;
 
+pub use self::blocking::Wait;
 pub use self::call::{Call, CallError};
 pub use self::channel::Channel;
 pub use self::closing::{CallsInProgress, with_graceful_close};

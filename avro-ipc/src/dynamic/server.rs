@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Value;
+use super::{Record, Value};
 use crate::schema::{Message, Protocol};
-use crate::{Context, Request, Responder, SystemError};
+use crate::{CallError, Context, Request, Responder, SystemError};
 
 /// Answers every message of a protocol with one async closure. Serve it as you would a generated
 /// server.
@@ -91,6 +91,16 @@ impl HandlerError {
     /// The declared error with this full or short name.
     pub fn declared(name: &str, fields: Value) -> Self {
         Self::Declared(Value::object([(name, fields)]))
+    }
+
+    /// Passes on the error of a [`DynamicClient`](super::DynamicClient)'s call. A declared one stays
+    /// declared if this message declares it too. Anything else becomes a system error, as with `?`.
+    pub fn rethrow(error: CallError<Record>) -> Self {
+        match error {
+            // The full name keeps it from fitting an error of another namespace.
+            CallError::Declared(error) => Self::declared(error.name(), error.clone().into()),
+            CallError::Failed(error) => error.into(),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use tower::timeout::error::Elapsed;
 use super::status::{Status, Verdict, whole_millis};
 use crate::codec::{DataError, DataErrorKind};
 use crate::dynamic::Value;
+use crate::quote::Escaped;
 
 const PRIVATE_TEXT: &str = "internal server error";
 
@@ -353,17 +354,5 @@ impl<'a> fmt::Display for Chain<'a> {
             |error: &'a (dyn StdError + 'static)| error.source().filter(|_| !error.is::<Error>());
         std::iter::successors(below(self.0), |&error| below(error))
             .try_for_each(|source| write!(f, ": {source}"))
-    }
-}
-
-/// Escapes control characters, so that a peer's text cannot forge log lines or drive a terminal.
-struct Escaped<W>(W);
-
-impl<W: Write> Write for Escaped<W> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.chars().try_for_each(|c| match c {
-            c if c.is_control() => write!(self.0, "{}", c.escape_default()),
-            c => self.0.write_char(c),
-        })
     }
 }

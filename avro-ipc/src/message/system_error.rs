@@ -76,6 +76,16 @@ impl SystemError {
         self.0.status.unwrap_or(Status::Internal)
     }
 
+    /// The error that was converted, unless the handler has since chosen what the client gets.
+    pub(crate) fn merely_converted(&self) -> Option<&(dyn StdError + 'static)> {
+        match &*self.0 {
+            Parts { reason: Reason::Private(cause), status: None, retry_after: None, .. } => {
+                Some(&**cause)
+            }
+            _ => None,
+        }
+    }
+
     /// Takes back the error that was converted, if it is an `E`.
     ///
     /// # Errors

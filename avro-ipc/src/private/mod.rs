@@ -2,14 +2,22 @@
 //!
 //! It adds what clients and servers need to the codec's support for data types.
 
+mod dyn_service;
+mod errors;
 mod service;
+mod thrown;
 
 pub use avro_ipc_codec::private::*;
-pub use service::{Throws, no_such_message, read_reply, respond, same_protocol, with_errors};
+pub use dyn_service::{DynCall, call_handler, call_infallible_handler};
+pub use errors::{Catches, Throws, with_errors};
+pub use service::{
+    Erased, FromService, Owned, Pointer, no_such_message, proxy, read_reply, respond, same_protocol,
+};
+pub use thrown::{Find, NeverFound, Thrown, catch};
 
 pub use crate::layer::RpcLayer;
 pub use crate::{
-    Call, Channel, Error, Reply, ReplyFuture, Request, Requestor, Responder, SystemError,
+    Call, Channel, Context, Error, Reply, ReplyFuture, Request, Requestor, Responder, SystemError,
 };
 
 /// Generates types, a service trait, a client and a server from `.avpr`, `.avdl` and `.avsc` files.

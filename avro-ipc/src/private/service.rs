@@ -1,65 +1,33 @@
 //! What generated clients and servers do with responses and errors.
 
-use std::convert::Infallible;
+use avro_ipc_schema::Protocol;
 
-use avro_ipc_schema::{Builder, MessageDef, Protocol, Step, TypeId};
+use super::{Codec, Result, Throws};
+use crate::codec::first_step;
+use crate::{CallError, Error, ErrorKind, Reply, Request, Requestor, Responder, Status};
 
-use super::{Codec, DeclaredErrors, Result};
-use crate::codec::{Decoder, first_step};
-use crate::{CallError, Error, ErrorKind, Reply, Request, Requestor, Status, SystemError};
-
-/// The error type of a handler: it stands for the message's union of `string` and the declared errors.
+/// What a generated server can be made from.
+///
+/// `Form` keeps the implementations for `T`, `Arc<T>` and `Box<T>` apart, and is always inferred. Implementing the
+/// service's trait for `Arc<T>` instead would hide the inherent methods of `T` that share a name with a message.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be the error of an Avro message",
-    note = "give the type `#[derive(Avro)]` and `#[avro(error)]`, or return `avro_ipc::SystemError`"
+    message = "`{Self}` cannot serve `{S}`",
+    label = "this does not implement the service's trait",
+    note = "pass an implementation of the trait, one in an `Arc` or a `Box`, or the service's `dyn` form in either"
 )]
-pub trait Throws {
-    /// What a client gets for a declared error.
-    type Declared;
-
-    /// Adds the declared errors to `builder`.
-    fn describe(builder: &mut Builder) -> Vec<TypeId>;
-
-    /// Answers `request` with the error.
-    fn throw(self, request: Request) -> Result<Reply, Error>;
-
-    /// Reads the union, which holds a declared error.
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Self::Declared>;
+pub trait FromService<S, Form> {
+    /// A server that answers with `service`.
+    fn from_service(service: S) -> Self;
 }
 
-#[diagnostic::do_not_recommend]
-impl<E: DeclaredErrors> Throws for E {
-    type Declared = E;
+/// The form of a service that is passed as it is.
+pub enum Owned {}
 
-    fn describe(builder: &mut Builder) -> Vec<TypeId> {
-        E::describe_errors(builder)
-    }
+/// The form of a service that is passed behind a pointer.
+pub enum Pointer {}
 
-    fn throw(self, request: Request) -> Result<Reply, Error> {
-        request.throw(|out| self.encode_error(out))
-    }
-
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<E> {
-        E::read_error(input, step)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl Throws for SystemError {
-    type Declared = Infallible;
-
-    fn describe(_: &mut Builder) -> Vec<TypeId> {
-        Vec::new()
-    }
-
-    fn throw(self, request: Request) -> Result<Reply, Error> {
-        request.fail(self)
-    }
-
-    fn read(input: &mut Decoder<'_>, step: Option<Step<'_>>) -> Result<Infallible> {
-        Infallible::read_error(input, step)
-    }
-}
+/// The form of a service that is passed as a `dyn` value.
+pub enum Erased {}
 
 /// Answers `request` with what its handler returned.
 #[inline]
@@ -69,7 +37,10 @@ pub fn respond<C: Codec, E: Throws>(
 ) -> Result<Reply, Error> {
     match result {
         Ok(response) => request.reply(|out| C::encode(&response, out)),
-        Err(error) => error.throw(request),
+        Err(error) => match error.into_declared() {
+            Ok(declared) => request.throw(|out| E::write(&declared, out)),
+            Err(error) => request.fail(error),
+        },
     }
 }
 
@@ -100,7 +71,7 @@ pub fn same_protocol(requestor: Requestor, protocol: &Protocol) -> Requestor {
     requestor
 }
 
-/// Declares the errors of `E` on a message.
-pub fn with_errors<E: Throws>(message: MessageDef, builder: &mut Builder) -> MessageDef {
-    E::describe(builder).into_iter().fold(message, MessageDef::error)
+/// A server that passes its calls on to the server of `requestor`.
+pub fn proxy(requestor: &Requestor) -> Responder {
+    Responder::from_service(requestor.protocol().clone(), requestor.channel().clone())
 }

@@ -1,15 +1,18 @@
 //! Generated and derived code, from encoding single values to whole calls.
 
 mod awkward;
+mod conditions;
 mod conformance;
 mod corpus;
 mod derive;
+mod dyn_services;
 mod limits;
 mod memory;
 mod options;
 mod project;
 mod projects;
 mod resolution;
+mod rethrowing;
 mod services;
 mod stack;
 mod support;

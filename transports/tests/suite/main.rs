@@ -1,6 +1,7 @@
 //! What each transport does when all is well, and when it meets the wrong peer.
 
 mod batching;
+mod blocking;
 mod captures;
 mod changed_calls;
 mod conformance;
