@@ -8,6 +8,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/balancing.md")]
     struct Balancing;
+    #[doc = include_str!("../../docs/blocking.md")]
+    struct Blocking;
     #[doc = include_str!("../../docs/code-generation.md")]
     struct CodeGeneration;
     #[doc = include_str!("../../docs/coming-from-java.md")]
@@ -30,6 +32,8 @@ mod manual {
     struct Overload;
     #[doc = include_str!("../../docs/production.md")]
     struct Production;
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
     #[doc = include_str!("../../docs/traits.md")]
     struct Traits;
     #[doc = include_str!("../../docs/transports.md")]
