@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 #[test]
 fn each_example_prints_what_it_shows() {
-    let examples: [(&str, &[&str]); 7] = [
+    let examples: [(&str, &[&str]); 4] = [
         (
             env!("CARGO_BIN_EXE_users"),
             &["created user 1001", r#"name: "guest""#, "there is no user 7"],
@@ -18,7 +18,6 @@ fn each_example_prints_what_it_shows() {
             env!("CARGO_BIN_EXE_trait-first"),
             &[r#"{"protocol":"Hello""#, "waved at 2", "good day to you too", "silence"],
         ),
-        (env!("CARGO_BIN_EXE_idl-build"), &["delivered 5 characters"]),
         (
             env!("CARGO_BIN_EXE_dynamic-client"),
             &["has getUser", r#"{"id":1,"name":"guest","email":null}"#],
@@ -27,11 +26,6 @@ fn each_example_prints_what_it_shows() {
             env!("CARGO_BIN_EXE_evolution"),
             &["both ways: true", "item 7 in main", r#"count: 1, name: "item 7""#],
         ),
-        (
-            env!("CARGO_BIN_EXE_token-auth"),
-            &["missing or wrong", r#"with it: Ok(Some("billing"))"#],
-        ),
-        (env!("CARGO_BIN_EXE_trace-context"), &[r#"["c0ffee", "c0ffee"]"#]),
     ];
     for (program, expected) in examples {
         let output = std::process::Command::new(program).output().unwrap();
@@ -89,4 +83,52 @@ async fn the_microservice_checks_clients_exports_metrics_and_stops_on_sigterm() 
     assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
     assert_eq!(printed.next_line().await.unwrap().unwrap(), "stopped");
     assert!(service.wait().await.unwrap().success());
+}
+
+/// Sends one HTTP request, and gives the status and the body of the response.
+async fn http(address: &str, line: &str, token: &str, body: &str) -> (u16, String) {
+    let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    let head = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+    let request = format!("{line} HTTP/1.0\r\nauthorization: {token}\r\n{head}\r\n\r\n{body}");
+    stream.write_all(request.as_bytes()).await.unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).await.unwrap();
+    (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_shop_takes_orders_through_three_services_in_one_trace() {
+    let mut shop = Command::new(env!("CARGO_BIN_EXE_shop"))
+        .args(["netty://127.0.0.1:0", "127.0.0.1:0"])
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let (mut printed, mut line) = (BufReader::new(shop.stdout.take().unwrap()), String::new());
+    printed.read_line(&mut line).await.unwrap();
+    let front = line.trim().rsplit("http://").next().unwrap();
+
+    assert_eq!(http(front, "GET /ready", "", "").await.0, 200);
+    for (token, sku, count, status, text) in [
+        ("first-token", "tea", 2, 200, r#"{"cents":900}"#),
+        ("first-token", "cup", 4, 409, "only 3 left"),
+        ("first-token", "jam", 1, 404, "we do not sell jam"),
+        ("first-token", "tea", 0, 400, "at least 1"),
+        ("second-token", "tea", 1, 403, "another customer"),
+        ("none", "tea", 1, 401, "a token is needed"),
+    ] {
+        let order = format!(r#"{{"customer": "first", "sku": "{sku}", "count": {count}}}"#);
+        let answer = http(front, "POST /orders", token, &order).await;
+        assert!(answer.0 == status && answer.1.contains(text), "{answer:?}");
+    }
+
+    let interrupt = format!("kill -INT {}", shop.id().unwrap());
+    assert!(Command::new("sh").args(["-c", &interrupt]).status().await.unwrap().success());
+    let mut spans = String::new();
+    printed.read_to_string(&mut spans).await.unwrap();
+    assert!(shop.wait().await.unwrap().success());
+    // The first order has a client's and a server's span for each of the three services.
+    let traces: Vec<_> = spans.lines().filter(|line| line.contains("TraceId")).collect();
+    assert_eq!(traces.iter().filter(|trace| **trace == traces[0]).count(), 6, "{spans}");
 }
