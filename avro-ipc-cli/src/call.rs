@@ -40,7 +40,7 @@ pub(crate) struct Target {
     #[arg(value_name = "JSON", default_value = "{}")]
     parameters: String,
     /// Speak this protocol instead of learning the server's
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", conflicts_with = "service")]
     protocol: Option<PathBuf>,
     /// Add an entry to the call's metadata
     #[arg(short, long, visible_alias = "meta", value_name = "KEY=VALUE", value_parser = key_value)]
@@ -72,7 +72,7 @@ impl Target {
             Some(path) => {
                 DynamicClient::new(self.files.document(path, console)?.into_protocol()?, channel)
             }
-            None => DynamicClient::discover(channel).await?,
+            None => DynamicClient::new(self.connection.protocol(&channel).await?, channel),
         };
         let message = find_message(client.protocol(), &self.message)?.clone();
         let parameters = parameters.read(message.request(), self.encoding, console);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use avro_ipc::Channel;
+use avro_ipc::schema::Protocol;
 use avro_ipc_transports::{ClientTls, Connector};
 
 use crate::failure::{CliResult, Failure};
@@ -15,6 +16,9 @@ pub(crate) struct Connection {
     /// Give up on a call after this long, connecting included (500ms, 10s, 2m)
     #[arg(long, visible_alias = "deadline", value_name = "TIME", default_value = "30s", value_parser = duration)]
     timeout: Duration,
+    /// Choose the service with this protocol name, of a server that has several
+    #[arg(long, value_name = "NAME")]
+    pub(crate) service: Option<String>,
     /// Add an entry to the metadata of the handshake
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     handshake_metadata: Vec<(String, String)>,
@@ -49,6 +53,14 @@ impl Connection {
             connector = connector.tls(tls);
         }
         connector.connect_lazy(url).map_err(Failure::from)
+    }
+
+    /// The protocol of the chosen service, or else the one that the server offers first.
+    pub(crate) async fn protocol(&self, channel: &Channel) -> CliResult<Protocol> {
+        Ok(match &self.service {
+            Some(name) => channel.remote_protocol_named(name).await?,
+            None => channel.remote_protocol().await?,
+        })
     }
 
     fn tls(&self) -> CliResult<Option<ClientTls>> {

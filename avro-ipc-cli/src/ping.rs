@@ -18,7 +18,11 @@ pub(crate) struct Ping {
 
 impl Ping {
     pub(crate) async fn run(self, console: &Console) -> CliResult {
-        if !self.connection.open(&self.url)?.is_server_ready().await? {
+        let channel = self.connection.open(&self.url)?;
+        if self.connection.service.is_some() {
+            self.connection.protocol(&channel).await?;
+        }
+        if !channel.is_server_ready().await? {
             return Err(Failure::new(Status::Refused, "the server is not ready"));
         }
         console.write(b"ready\n")

@@ -46,7 +46,7 @@ impl Files {
         console: &Console,
     ) -> CliResult<Definition> {
         if let Some(url) = as_url(source) {
-            return Ok(Definition::Protocol(connection.open(url)?.remote_protocol().await?));
+            return Ok(Definition::Protocol(connection.protocol(&connection.open(url)?).await?));
         }
         if container::is_container(source) {
             return container::schema(source).map(Definition::Schema);

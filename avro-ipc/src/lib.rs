@@ -38,7 +38,7 @@ pub use crate::message::{
     Status, SystemError,
 };
 pub use crate::proto::server::Health;
-pub use crate::server::Responder;
+pub use crate::server::{Responder, Router};
 
 /// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

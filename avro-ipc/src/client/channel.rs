@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use avro_ipc_schema::Protocol;
+use avro_ipc_schema::{Json, ParseError, Protocol};
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, timeout_at};
 use tower::Service;
@@ -17,16 +17,21 @@ use super::over_service::OverService;
 use super::{closed, with_graceful_close};
 use crate::layer::{Next, RpcLayer, RpcService};
 use crate::message::ServerName;
+use crate::proto::handshake::PROBE_NAME;
 use crate::proto::time::{earliest, instant_after, timed_out};
+use crate::quote::quote;
 use crate::span::{self, Side};
 use crate::{
-    Error, ErrorKind, Limits, Metadata, Reply, ReplyFuture, Request, Responder, Transceiver,
+    Error, ErrorKind, Limits, Metadata, Reply, ReplyFuture, Request, Responder, Status, Transceiver,
 };
 
 /// Every server accepts a client that has no messages.
-static PROBE: LazyLock<Protocol> = LazyLock::new(|| {
-    Protocol::parse(r#"{"protocol":"Probe"}"#).expect("the probe protocol is valid")
-});
+static PROBE: LazyLock<Protocol> =
+    LazyLock::new(|| probe(PROBE_NAME).expect("the probe protocol is valid"));
+
+fn probe(name: &str) -> Result<Protocol, ParseError> {
+    Protocol::parse(&Json::object([("protocol", Json::String(name.into()))]).to_string())
+}
 
 /// The way from a client to a server: a transport and the layers around it.
 ///
@@ -115,13 +120,35 @@ impl Channel {
         })
     }
 
-    /// Learns the server's protocol from a handshake.
+    /// Learns the server's protocol from a handshake. A [`Router`](crate::Router) gives its first.
     ///
     /// # Errors
     /// Fails if the server cannot be reached, refuses the handshake, or does not tell its protocol.
     pub async fn remote_protocol(&self) -> Result<Protocol, Error> {
-        let remote = self.ping(&PROBE).await?.0.pairing.peer.clone();
-        if remote.md5() == PROBE.md5() {
+        self.learn_protocol(&PROBE).await
+    }
+
+    /// Learns the protocol of one service of a [`Router`](crate::Router), by its full name, or by
+    /// its short one if no other service has that.
+    ///
+    /// # Errors
+    /// Fails as [`remote_protocol`](Self::remote_protocol) does, or if the server has no such service.
+    pub async fn remote_protocol_named(&self, name: &str) -> Result<Protocol, Error> {
+        let probe = probe(name).map_err(|_| {
+            Error::new(ErrorKind::Invalid, format!("{} is not a protocol's name", quote(name)))
+        })?;
+        let remote = self.learn_protocol(&probe).await?;
+        if ![remote.full_name(), remote.name()].contains(&name) {
+            let text =
+                format!("the server speaks {}, not {}", quote(remote.full_name()), quote(name));
+            return Err(Error::new(ErrorKind::Incompatible, text).classed(Status::Unimplemented));
+        }
+        Ok(remote)
+    }
+
+    async fn learn_protocol(&self, probe: &Protocol) -> Result<Protocol, Error> {
+        let remote = self.ping(probe).await?.0.pairing.peer.clone();
+        if remote.md5() == probe.md5() {
             let text =
                 "the server does not tell its protocol: it answers that any client's is its own";
             return Err(Error::new(ErrorKind::Incompatible, text));

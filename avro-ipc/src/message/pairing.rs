@@ -9,6 +9,7 @@ use bytes::Bytes;
 use crate::codec::{DecodeLimits, Decoder, MemoryMeter};
 use crate::proto::handshake::ProtocolCache;
 use crate::proto::memory::{Account, Charge, Usage};
+use crate::quote::quote;
 use crate::{Error, ErrorKind, Limits, Status, lock};
 
 /// The three things that a message puts on the wire.
@@ -41,6 +42,18 @@ pub(crate) struct Pairing {
     charge: Option<Mutex<Charge>>,
     /// The cache that it was put in, which its plans can fill beyond its bound.
     pub(crate) cache: Weak<Mutex<ProtocolCache>>,
+    /// On a server, the MD5 of the client's text.
+    pub(crate) peer_hash: [u8; 16],
+    pub(crate) place: Place,
+}
+
+/// Where our protocol stands among those of a server.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) service: usize,
+    /// How many messages the services before it have.
+    pub(crate) first_slot: usize,
+    pub(crate) is_sequential: bool,
 }
 
 struct Route {
@@ -52,7 +65,7 @@ struct Route {
 }
 
 impl Pairing {
-    fn new(own: Protocol, peer: Protocol, limits: &Limits) -> Self {
+    fn new(own: Protocol, peer: Protocol, limits: DecodeLimits, max_memory: usize) -> Self {
         let route = |message: &Message| Route {
             peer_index: peer.message_index(message.name()),
             plans: Default::default(),
@@ -62,11 +75,13 @@ impl Pairing {
         Self {
             own,
             peer,
-            limits: limits.decode(),
-            max_memory: limits.max_memory,
+            limits,
+            max_memory,
             routes,
             charge: None,
             cache: Weak::new(),
+            peer_hash: [0; 16],
+            place: Place::default(),
         }
     }
 
@@ -79,7 +94,7 @@ impl Pairing {
     ) -> Self {
         let size = Self::initial_size(&own, &peer);
         let charge = Some(Mutex::new(account.charge_for(Usage::Connections, size)));
-        Self { charge, ..Self::new(own, peer, limits) }
+        Self { charge, ..Self::new(own, peer, limits.decode(), limits.max_memory) }
     }
 
     /// The bytes that a pairing holds before it has any plan.
@@ -88,7 +103,12 @@ impl Pairing {
     }
 
     pub(crate) fn with_itself(own: &Protocol, limits: &Limits) -> Self {
-        Self::new(own.clone(), own.clone(), limits)
+        Self::new(own.clone(), own.clone(), limits.decode(), limits.max_memory)
+    }
+
+    /// The same two protocols as the peer sees them, for values of at most `max_memory` bytes.
+    pub(super) fn reversed(&self, max_memory: usize) -> Self {
+        Self::new(self.peer.clone(), self.own.clone(), self.limits, max_memory)
     }
 
     /// A decoder whose value may take as much memory as the whole budget, and no more.
@@ -154,8 +174,19 @@ impl Pairing {
     #[cold]
     pub(crate) fn missing_on_server(&self, index: usize) -> Error {
         let name = self.own.messages()[index].name();
-        let text = format!("the server's protocol has no message {name:?}");
+        let names = differing_names(&self.own, &self.peer);
+        let text = format!("the server's protocol has no message {name:?}{names}");
         Error::new(ErrorKind::Incompatible, text).classed(Status::Unimplemented).unsent()
+    }
+}
+
+/// The end of an error's text, for a client that may have come to the wrong server.
+pub(crate) fn differing_names(client: &Protocol, server: &Protocol) -> String {
+    match (client.full_name(), server.full_name()) {
+        (client, server) if client == server => String::new(),
+        (client, server) => {
+            format!("; the client speaks {}, and the server {}", quote(client), quote(server))
+        }
     }
 }
 

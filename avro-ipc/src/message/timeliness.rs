@@ -11,6 +11,12 @@ impl Request {
         self.0.context.peer.as_ref()?.costs.as_deref()
     }
 
+    /// The number of its message among those of all the server's protocols.
+    #[inline]
+    pub(crate) fn slot(&self) -> usize {
+        self.0.pairing.place.first_slot.saturating_add(self.0.index)
+    }
+
     /// When a server received the call, and its deadline, if it is one that may be shed.
     #[inline]
     pub(crate) fn time_span(&self) -> Option<(Instant, Instant)> {

@@ -19,6 +19,9 @@ pub(crate) const NOTICES: &[u8] = b"avro-ipc-notices";
 /// In the answer to a ping: why a one-way call on this connection was not run.
 pub(crate) const REFUSED: &[u8] = b"avro-ipc-refused";
 
+/// How the text begins with which a router refuses a handshake, since that can carry no status.
+pub(crate) const NOT_SERVED: &str = "no service for ";
+
 /// A message that answers no call, by which a server asks its client to send no more of them.
 /// It is a metadata map with no error flag behind it, so no reply can look the same.
 pub(crate) const GO_AWAY: &[u8] = b"\x02\x20avro-ipc-go-away\x00\x00";

@@ -35,10 +35,10 @@ impl Acceptor {
 
     /// Like [`new`](Self::new), with a health handle that exists already.
     pub fn with_health(responder: Responder, limits: Limits, health: Health) -> Self {
-        let (protocol, metadata) = (responder.protocol(), responder.handshake_metadata.clone());
-        let handshake =
-            Arc::new(ServerHandshake::new(protocol, metadata, limits).with_health(health));
-        let costs = Arc::new(Costs::new(protocol.messages().len()));
+        let offers = || responder.services.iter().map(|handlers| handlers.offer.clone());
+        let handshake = ServerHandshake::offering(offers(), responder.checks_names, limits);
+        let handshake = Arc::new(handshake.with_health(health));
+        let costs = Arc::new(Costs::new(offers().map(|it| it.protocol.messages().len()).sum()));
 
         Self(Arc::new(Shared { responder, handshake, costs, turnstile: Turnstile::default() }))
     }
@@ -81,7 +81,6 @@ impl Acceptor {
     }
 
     fn policy(&self) -> Policy {
-        let policy = Policy::from(self.limits());
-        if self.0.responder.is_sequential { Policy { max_running: 1, ..policy } } else { policy }
+        Policy::from(self.limits())
     }
 }

@@ -13,11 +13,12 @@ use tokio::time::Instant;
 use tracing::Span;
 use tracing::span::EnteredSpan;
 
+use super::responder::misdirected;
 use crate::message::{CallState, Payload};
 use crate::proto::server::{Answer, Body, Costs, Envelope, Failure, Job};
 use crate::span::{self, Side};
 use crate::telemetry::Subject;
-use crate::{Error, ErrorKind, Outcome, Reply, ReplyFuture, Responder, lock};
+use crate::{Error, ErrorKind, Outcome, Peer, Reply, ReplyFuture, Responder, lock};
 
 impl Responder {
     /// Hands a call to the layers and handlers, with no admission. Most transports leave that to a
@@ -27,10 +28,15 @@ impl Responder {
         let (protocol, index) = (request.protocol().clone(), request.0.index);
         let call = request.context().call.get().cloned().unwrap_or_default();
         let (span, peer) = (span::of(Side::Server, &request), request.context().peer().address());
+        let (handlers, slot) = (self.handlers_for(&request), request.slot());
+        let reader = request.context().peer.as_ref().filter(|_| envelope.is_in_clients_protocol);
+        let reader = reader.cloned();
         let reply = {
             let _entered = span.as_ref().map(Span::enter);
-            catch_unwind(AssertUnwindSafe(|| self.respond(request)))
-                .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))))
+            catch_unwind(AssertUnwindSafe(|| {
+                handlers.map_or_else(misdirected, |it| it.run(request))
+            }))
+            .unwrap_or_else(|panic| Box::pin(std::future::ready(Err(panicked(&*panic)))))
         };
         Running {
             reply,
@@ -40,7 +46,9 @@ impl Responder {
             index,
             peer,
             span,
-            is_bare: self.needs_gate,
+            slot,
+            reader,
+            is_bare: handlers.is_some_and(|it| it.needs_gate),
             times: (None, None),
         }
     }
@@ -56,6 +64,9 @@ pub struct Running {
     index: usize,
     peer: Option<SocketAddr>,
     span: Option<Span>,
+    slot: usize,
+    /// The client, if it will read the reply as though its own protocol had written it.
+    reader: Option<Arc<Peer>>,
     /// Whether the call went straight to a handler, so that its start was not counted.
     is_bare: bool,
     /// When the call left the last queue among the layers, and when it left the layers.
@@ -73,7 +84,7 @@ impl Running {
     #[inline]
     pub fn record_run(&self, costs: &Costs, began_at: Instant, now: Instant) {
         let (dequeued_at, started_at) = self.times;
-        costs.record_run(self.index, dequeued_at.unwrap_or(began_at), started_at, now);
+        costs.record_run(self.slot, dequeued_at.unwrap_or(began_at), started_at, now);
     }
 
     /// Makes a reply fit to be sent. A layer may have taken it from another server or another call.
@@ -99,7 +110,10 @@ impl Running {
                 return Ok(Body::Failed(Failure::new(reply.0.verdict, text)));
             }
         }
-        Ok(Body::Reply(reply))
+        Ok(Body::Reply(match &self.reader {
+            Some(client) => reply.in_protocol_of(client)?,
+            None => reply,
+        }))
     }
 
     #[cold]

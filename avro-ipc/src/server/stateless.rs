@@ -38,7 +38,7 @@ impl StatelessConnection {
     }
 
     /// For a transport whose messages carry no handshake. Its clients are taken to speak the
-    /// server's own protocol.
+    /// server's own protocol, so a router of several services refuses their calls.
     #[must_use]
     pub fn without_handshake(mut self) -> Self {
         self.has_handshakes = false;
@@ -73,7 +73,7 @@ impl StatelessConnection {
         let handshake = self.dispatcher.acceptor().0.handshake.clone();
         let limits = self.dispatcher.acceptor().limits();
         let peer = self.dispatcher.acceptor().introduce(peer.renewed(self.gone.clone()));
-        let mut session = Session::new(handshake, peer, self.account().clone());
+        let mut session = Session::new(handshake, peer, self.account().clone()).stateless();
         if !self.has_handshakes {
             session = session.without_handshake();
         }

@@ -12,7 +12,7 @@ use crate::message::Pairing;
 use crate::proto::client::{Remote, write_call, write_ping};
 use crate::proto::memory::{Account, MemoryBudget};
 use crate::proto::reserved;
-use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request, lock};
+use crate::{Error, ErrorKind, Limits, Metadata, Reply, Request, Status, lock};
 
 /// How Java begins its answer to a handshake that it cannot read: a system error with no
 /// handshake before it. No `HandshakeResponse` begins so.
@@ -47,7 +47,7 @@ impl ClientHandshake {
         let known = lock(&self.known).iter().find(|guess| guess.pairing.own.md5() == own).cloned();
         let guess = known
             .unwrap_or_else(|| self.remember(own, Pairing::with_itself(protocol, &self.limits)));
-        Attempt { handshake: self, guess, with_text: false }
+        Attempt { handshake: self, guess, with_text: false, is_told: false }
     }
 
     fn remember(&self, hash: Md5, pairing: Pairing) -> Guess {
@@ -65,6 +65,8 @@ pub struct Attempt<'a> {
     handshake: &'a ClientHandshake,
     guess: Guess,
     with_text: bool,
+    /// Whether the last answer named the server's protocol. A router's NONE need not.
+    is_told: bool,
 }
 
 impl Attempt<'_> {
@@ -74,7 +76,7 @@ impl Attempt<'_> {
             client_hash: own.md5(),
             client_protocol: self.with_text.then(|| own.text()),
             server_hash: self.guess.hash,
-            metadata: self.handshake.metadata.clone(),
+            metadata: Some(self.handshake.metadata.clone()),
         };
         request.write(out);
     }
@@ -117,7 +119,7 @@ impl Attempt<'_> {
         // A client without messages came only for the server's protocol, which NONE has
         // brought. Python would fail on that client's text.
         let own = request.protocol();
-        let is_done = own.messages().is_empty() && self.guess.hash != own.md5();
+        let is_done = own.messages().is_empty() && self.is_told && self.guess.hash != own.md5();
         Ok(is_done.then(|| Remote::new(self.guess.pairing.clone(), Metadata::new()).sent(request)))
     }
 
@@ -139,10 +141,11 @@ impl Attempt<'_> {
             Error::caused_by(ErrorKind::Malformed, "cannot read the server's handshake", error)
         })?;
         let rest = message.slice(input.position()..);
+        self.is_told = response.server_hash.is_some();
         match (response.server_protocol, response.server_hash) {
             (Some(text), Some(hash)) if hash != self.guess.hash => {
                 let (own, account) = (&self.guess.pairing.own, &self.handshake.account);
-                let pairing = pair_with_text(own, text, "server", limits, account)?;
+                let pairing = pair_with_text(|_| own, text, "server", limits, account)?;
                 self.guess = self.handshake.remember(hash, pairing);
             }
             (None, _) | (_, None) if response.matched == Match::Client => {
@@ -167,5 +170,10 @@ fn refusal(reason: &[u8], limits: &Limits) -> Error {
         .and_then(|text| Decoder::from_slice(text, limits.decode()).byte_slice().ok())
         .map_or("no reason given".into(), String::from_utf8_lossy);
     let text = format!("the server refused the handshake: {reason}");
-    Error::new(ErrorKind::Incompatible, text).unsent()
+    let error = Error::new(ErrorKind::Incompatible, text).unsent();
+    if reason.starts_with(reserved::NOT_SERVED) {
+        error.classed(Status::Unimplemented)
+    } else {
+        error
+    }
 }

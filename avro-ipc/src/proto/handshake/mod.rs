@@ -4,9 +4,12 @@
 
 mod cache;
 mod client;
+mod first_contact;
 mod records;
 mod server;
+mod service;
 
 pub(crate) use self::cache::ProtocolCache;
 pub use self::client::{Attempt, ClientHandshake};
 pub use self::server::ServerHandshake;
+pub(crate) use self::service::{Offer, PROBE_NAME};

@@ -18,7 +18,7 @@ pub(super) struct HandshakeRequest<'a> {
     pub(super) client_hash: Md5,
     pub(super) client_protocol: Option<&'a str>,
     pub(super) server_hash: Md5,
-    pub(super) metadata: Metadata,
+    pub(super) metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,12 @@ pub(super) enum Match {
     Both,
     Client,
     None,
+}
+
+impl Match {
+    pub(super) fn symbol(self) -> &'static str {
+        ["BOTH", "CLIENT", "NONE"][self as usize]
+    }
 }
 
 pub(super) struct HandshakeResponse<'a> {
@@ -40,7 +46,7 @@ impl<'a> HandshakeRequest<'a> {
         out.raw(&self.client_hash);
         write_optional(out, self.client_protocol, Encoder::string);
         out.raw(&self.server_hash);
-        write_metadata(out, &self.metadata);
+        write_metadata(out, self.metadata.as_ref());
     }
 
     pub(super) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
@@ -58,7 +64,7 @@ impl<'a> HandshakeResponse<'a> {
         out.int(self.matched as i32);
         write_optional(out, self.server_protocol, Encoder::string);
         write_optional(out, self.server_hash, |out, hash| out.raw(&hash));
-        write_metadata(out, &self.metadata);
+        write_metadata(out, Some(&self.metadata));
     }
 
     pub(super) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
@@ -67,14 +73,15 @@ impl<'a> HandshakeResponse<'a> {
             matched,
             server_protocol: read_optional(input, Decoder::str)?,
             server_hash: read_optional(input, Decoder::fixed_array)?,
-            metadata: read_metadata(input)?,
+            metadata: read_metadata(input)?.unwrap_or_default(),
         })
     }
 }
 
-/// Pairs `own` with the protocol in `text`, of the peer that `whose` names, at `account`'s charge.
-pub(super) fn pair_with_text(
-    own: &Protocol,
+/// Pairs the protocol in `text`, of the peer that `whose` names, with the one of ours that
+/// `choose_own` picks for it, at `account`'s charge.
+pub(super) fn pair_with_text<'a>(
+    choose_own: impl FnOnce(&Protocol) -> &'a Protocol,
     text: &str,
     whose: &str,
     limits: &Limits,
@@ -98,6 +105,7 @@ pub(super) fn pair_with_text(
     let _parsing = account.charge_for(Usage::Running, peak);
     let peer = Protocol::parse_with_depth(text, limits.max_depth)
         .map_err(|error| malformed(format!("the {whose}'s protocol is not valid: {error:#}")))?;
+    let own = choose_own(&peer);
     if !budget.has_room_to_keep(Pairing::initial_size(own, &peer)) {
         return Err(no_room());
     }
@@ -122,12 +130,12 @@ fn read_optional<'a, T>(
     (input.branch(2)? == 1).then(|| read(input)).transpose()
 }
 
-fn write_metadata(out: &mut Encoder, metadata: &Metadata) {
-    let present = (!metadata.is_empty()).then_some(metadata);
+fn write_metadata(out: &mut Encoder, metadata: Option<&Metadata>) {
+    let present = metadata.filter(|metadata| !metadata.is_empty());
     write_optional(out, present, |out, metadata| metadata.write(out, &[]));
 }
 
-fn read_metadata(input: &mut Decoder<'_>) -> Result<Metadata, DataError> {
+fn read_metadata(input: &mut Decoder<'_>) -> Result<Option<Metadata>, DataError> {
     let start = input.position();
     let read = read_optional(input, |input| Metadata::read(input, |_, _| false))?;
     let size = input.position() - start;
@@ -136,5 +144,5 @@ fn read_metadata(input: &mut Decoder<'_>) -> Result<Metadata, DataError> {
             format!("its metadata of {size} bytes is over the limit of {MAX_METADATA_SIZE}");
         return Err(DataError::new(DataErrorKind::Limit, cause));
     }
-    Ok(read.unwrap_or_default())
+    Ok(read)
 }

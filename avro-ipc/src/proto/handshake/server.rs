@@ -1,33 +1,40 @@
 //! The server's half of the handshake, shared by all its connections.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 
 use avro_ipc_schema::Protocol;
 
 use super::cache::ProtocolCache;
-use super::records::{HandshakeRequest, HandshakeResponse, Match, pair_with_text};
+use super::first_contact::{FirstContact, Response};
+use super::records::{HandshakeRequest, Match, pair_with_text};
+use super::service::{Offer, Services};
 use crate::codec::{Decoder, Encoder};
 use crate::message::Pairing;
 use crate::proto::memory::{Account, MemoryBudget};
-use crate::{Error, ErrorKind, Health, Limits, Metadata, lock};
+use crate::proto::reserved::NOT_SERVED;
+use crate::proto::server::Head;
+use crate::quote::quote;
+use crate::{Error, ErrorKind, Health, Limits, Metadata, Status, lock};
 
-/// A server's protocol, with what it remembers of its clients'.
+/// A server's protocols, with what it remembers of its clients'.
 pub struct ServerHandshake {
     limits: Limits,
-    metadata: Metadata,
     health: Health,
-    pub(crate) with_itself: Arc<Pairing>,
+    services: Services,
     cache: Arc<Mutex<ProtocolCache>>,
     /// For clients' protocols, which connections share.
     account: Arc<Account>,
-    /// Our encoded response for each [`Match`].
-    responses: [OnceLock<Arc<Encoder>>; 3],
 }
 
 /// The result of reading a client's handshake.
 pub(crate) struct Greeting {
+    /// The bytes that the handshake took.
+    pub(crate) size: usize,
     pub(crate) response: Arc<Encoder>,
+    /// Whether the client is left to believe that the server speaks the client's own protocol.
+    pub(crate) is_in_clients_protocol: bool,
     /// `None` if the client must send its protocol's text first.
     pub(crate) pairing: Option<Arc<Pairing>>,
     pub(crate) metadata: Metadata,
@@ -36,15 +43,23 @@ pub(crate) struct Greeting {
 impl ServerHandshake {
     /// A server of `protocol`, with a memory budget of its own, whose handshakes carry `metadata`.
     pub fn new(protocol: &Protocol, metadata: Metadata, limits: Limits) -> Self {
+        let offer = Offer { metadata, ..Offer::new(protocol.clone()) };
+        Self::offering(std::iter::once(offer), false, limits)
+    }
+
+    /// A server of one protocol or more. Unless it `checks_names`, every client gets the first.
+    pub(crate) fn offering(
+        offers: impl Iterator<Item = Offer>,
+        checks_names: bool,
+        limits: Limits,
+    ) -> Self {
         let cache_size = limits.max_protocol_cache_size.min(limits.max_memory / 8);
         Self {
             limits,
-            metadata,
             health: Health::default(),
-            with_itself: Arc::new(Pairing::with_itself(protocol, &limits)),
+            services: Services::new(offers, checks_names, &limits),
             cache: Arc::new(Mutex::new(ProtocolCache::new(cache_size))),
             account: MemoryBudget::new(&limits).account(),
-            responses: Default::default(),
         }
     }
 
@@ -71,51 +86,107 @@ impl ServerHandshake {
         self.account.budget()
     }
 
-    pub(crate) fn greet(&self, input: &mut Decoder<'_>) -> Result<Greeting, Error> {
+    /// The pairing for a client that has not said what it speaks. Among several services, none is.
+    pub(crate) fn assumed(&self) -> &Arc<Pairing> {
+        match &self.services.served[..] {
+            [only] => &only.with_itself,
+            _ => &self.services.unknown.with_itself,
+        }
+    }
+
+    /// Whether the client of `pairing` has a service here.
+    pub(crate) fn serves(&self, pairing: &Pairing) -> bool {
+        self.services.of(pairing).is_some()
+    }
+
+    /// The error for a client that has no service here.
+    #[cold]
+    pub(crate) fn not_served(&self, client: Option<&Protocol>) -> Error {
+        let client = client.map_or("a call without a handshake".to_owned(), |protocol| {
+            format!("the protocol {}", quote(protocol.full_name()))
+        });
+        let served = self.services.served.iter().map(|it| it.offer.protocol.full_name());
+        let served = Vec::from_iter(served).join(", ");
+        let text = format!("{NOT_SERVED}{client}; this server has {served}");
+        Error::new(ErrorKind::Incompatible, text).classed(Status::Unimplemented)
+    }
+
+    /// Reads the handshake at the start of `input`, from the client at `peer`.
+    pub(crate) fn greet(
+        &self,
+        input: &mut Decoder<'_>,
+        peer: Option<SocketAddr>,
+        is_stateless: bool,
+    ) -> Result<Greeting, Error> {
         let request = HandshakeRequest::read(input).map_err(|error| {
             Error::caused_by(ErrorKind::Malformed, "cannot read the client's handshake", error)
         })?;
-        let pairing = self.pairing_for(&request)?;
-        let matched = match pairing {
-            None => Match::None,
-            Some(_) if request.server_hash == self.with_itself.own.md5() => Match::Both,
-            Some(_) => Match::Client,
-        };
-        let response =
-            self.responses[matched as usize].get_or_init(|| self.response(matched)).clone();
-        Ok(Greeting { response, pairing, metadata: request.metadata })
+        let (size, pairing) = (input.position(), self.pairing_for(&request)?);
+        let contact = || FirstContact::new(&request, Head::read(input).ok(), is_stateless);
+        let Response { matched, bytes: response, is_in_clients_protocol } =
+            self.respond(&request, pairing.as_deref(), contact)?;
+        tracing::debug!(
+            target: "avro_ipc",
+            peer = peer.map(display),
+            client_protocol = pairing.as_ref().map(|it| it.peer.full_name()),
+            client_hash = %format_args!("{:032x}", u128::from_be_bytes(request.client_hash)),
+            server_protocol = pairing.as_ref().unwrap_or_else(|| self.assumed()).own.full_name(),
+            matched = matched.symbol(),
+            "answered a handshake"
+        );
+        let metadata = request.metadata.unwrap_or_default();
+        Ok(Greeting { size, response, is_in_clients_protocol, pairing, metadata })
     }
 
-    fn response(&self, matched: Match) -> Arc<Encoder> {
-        let own = &self.with_itself.own;
-        // Java and Python need the text in NONE even when they guessed our hash.
-        let introduce = matched != Match::Both;
-        let mut response = Encoder::default();
-        HandshakeResponse {
-            matched,
-            server_protocol: introduce.then(|| own.text()),
-            server_hash: introduce.then(|| own.md5()),
-            metadata: self.metadata.clone(),
-        }
-        .write(&mut response);
-        Arc::new(response)
+    #[inline]
+    fn respond<'a>(
+        &self,
+        request: &HandshakeRequest<'_>,
+        pairing: Option<&Pairing>,
+        contact: impl FnOnce() -> FirstContact<'a>,
+    ) -> Result<Response, Error> {
+        let services = &self.services;
+        let Some(pairing) = pairing else {
+            return Ok(match services.checks_names {
+                true => contact().ask(services),
+                false => Response::of(&services.served[0], Match::None),
+            });
+        };
+        let Some(service) = services.of(pairing) else {
+            let response = contact().let_fail(&services.unknown, pairing);
+            return response.ok_or_else(|| self.not_served(Some(&pairing.peer)));
+        };
+        Ok(if request.server_hash == service.hash() {
+            Response::of(service, Match::Both)
+        } else if services.checks_names && request.client_protocol.is_some() {
+            contact().correct(service)
+        } else {
+            Response::of(service, Match::Client)
+        })
     }
 
     fn pairing_for(&self, request: &HandshakeRequest<'_>) -> Result<Option<Arc<Pairing>>, Error> {
-        let (own, hash) = (&self.with_itself.own, request.client_hash);
-        let known = if hash == own.md5() {
-            Some(self.with_itself.clone())
-        } else {
-            lock(&self.cache).get(&hash)
+        let hash = request.client_hash;
+        let known = match self.services.served.iter().find(|service| service.hash() == hash) {
+            Some(service) => Some(service.with_itself.clone()),
+            None => lock(&self.cache).get(&hash),
         };
-        let Some(text) = request.client_protocol else { return Ok(known) };
+        let Some(text) = request.client_protocol else {
+            // A client without a service reads its error under its own protocol. Java is sent that
+            // back if it expects another, which takes the text.
+            return Ok(known.filter(|known| self.serves(known) || request.server_hash == hash));
+        };
+        let true_hash = (text.len() <= self.limits.max_protocol_size)
+            .then(|| avro_ipc_schema::md5(text.as_bytes()));
         // Text under a false hash serves its own connection only, so it cannot poison another's.
-        let genuine = text.len() <= self.limits.max_protocol_size
-            && avro_ipc_schema::md5(text.as_bytes()) == hash;
+        let genuine = true_hash == Some(hash);
         if genuine && known.is_some() {
             return Ok(known);
         }
-        let mut pairing = pair_with_text(own, text, "client", &self.limits, &self.account)?;
+        let route = |client: &Protocol| &self.services.route(client).offer.protocol;
+        let mut pairing = pair_with_text(route, text, "client", &self.limits, &self.account)?;
+        pairing.place = self.services.route(&pairing.peer).with_itself.place;
+        pairing.peer_hash = true_hash.unwrap_or(hash);
         pairing.cache = Arc::downgrade(&self.cache);
         let pairing = Arc::new(pairing);
         if genuine {
@@ -127,6 +198,7 @@ impl ServerHandshake {
 
 impl fmt::Debug for ServerHandshake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ServerHandshake").field(&self.with_itself).finish()
+        let protocols = self.services.served.iter().map(|service| &service.offer.protocol);
+        f.debug_tuple("ServerHandshake").field(&Vec::from_iter(protocols)).finish()
     }
 }

@@ -89,7 +89,7 @@ pub struct Started {
 }
 
 impl Started {
-    /// The index of its message in the server's protocol.
+    /// The index of its message among all the server's, as [`Costs`] takes it.
     pub fn message(&self) -> usize {
         self.message
     }
@@ -227,10 +227,22 @@ impl<T> Admission<T> {
     pub fn can_proceed(&self) -> bool {
         let Some((_, work, _)) = self.queue.front() else { return false };
         self.starting.is_none()
-            && (matches!(work, Work::Ping(_))
-                || (self.count < self.policy.max_running
-                    && self.running.0.wire < self.policy.max_running_bytes
-                    && self.backlog.unsent < MAX_UNSENT))
+            && match work {
+                Work::Ping(_) => true,
+                Work::Call(job) => {
+                    self.count < self.policy.max_running
+                        && self.running.0.wire < self.policy.max_running_bytes
+                        && self.backlog.unsent < MAX_UNSENT
+                        && !self.is_behind_another(job)
+                }
+            }
+    }
+
+    /// Whether the call's service is sequential, and is running an earlier call.
+    #[inline]
+    fn is_behind_another(&self, job: &Job) -> bool {
+        job.sequential_slots()
+            .is_some_and(|slots| self.by_message.iter().any(|(slot, _)| slots.contains(slot)))
     }
 
     /// Takes the oldest call or ping, if it can go on at `now`. `has_turn` says that a
@@ -309,12 +321,12 @@ impl<T> Admission<T> {
     /// A one-way call goes alone however slow it is: its sender has no other way to order it.
     #[inline]
     fn is_parallel(&self, job: &Job) -> bool {
-        job.wants_answer() && self.costs.is_slow(job.message_index())
+        job.wants_answer() && self.costs.is_slow(job.slot())
     }
 
     #[inline]
     fn has_resources(&self, job: &Job) -> bool {
-        let (message, account) = (job.message_index(), self.running.1.account());
+        let (message, account) = (job.slot(), self.running.1.account());
         self.costs.abandoned(message).load(Relaxed) < self.policy.max_abandoned
             && (!job.wants_answer()
                 || account.has_room_for_reply(self.costs.expected_reply(message)))
@@ -322,7 +334,7 @@ impl<T> Admission<T> {
 
     #[inline]
     fn start(&mut self, job: &Job, size: Size) -> Started {
-        let (message, wants_answer) = (job.message_index(), job.wants_answer());
+        let (message, wants_answer) = (job.slot(), job.wants_answer());
         let is_parallel = self.is_parallel(job);
         self.started += 1;
         let started = Started { number: self.started, message, size, wants_answer, is_parallel };

@@ -17,11 +17,13 @@ pub(crate) struct Envelope {
     pub(super) is_avro_ipc: bool,
     /// Whether to tell the caller that the server is not ready.
     pub(super) is_not_ready: bool,
+    /// Whether the caller takes its own protocol for the server's, so that the reply must follow it.
+    pub(crate) is_in_clients_protocol: bool,
 }
 
 impl Envelope {
-    pub(super) fn with_handshake(response: Arc<Encoder>) -> Self {
-        Self { handshake: Some(response), ..Self::default() }
+    pub(super) fn with_handshake(response: Arc<Encoder>, is_in_clients_protocol: bool) -> Self {
+        Self { handshake: Some(response), is_in_clients_protocol, ..Self::default() }
     }
 
     /// A one-way call is answered only if it carries a handshake.

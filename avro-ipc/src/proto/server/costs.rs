@@ -19,6 +19,7 @@ const MAX_SCORE: u8 = 2 * SLOW_SCORE;
 const LARGE_REPLY: usize = 4096;
 
 /// What a server has learnt about the calls of each of its messages, by the message's index.
+/// Where it has several protocols, their messages are numbered through.
 ///
 /// All connections read these figures, so each is written only when it changes.
 #[derive(Debug)]
@@ -41,7 +42,7 @@ struct Cost {
 }
 
 impl Costs {
-    /// For a protocol with this many messages.
+    /// For a server with this many messages.
     pub fn new(messages: usize) -> Self {
         Self((0..messages).map(|_| Cost::default()).collect(), LastEnd::default())
     }
@@ -91,7 +92,7 @@ impl Costs {
     }
 
     fn latest(&self, request: &Request, ahead: fn(&Cost) -> &ServiceTime) -> Option<Instant> {
-        let ((received_at, deadline), message) = (request.time_span()?, request.message_index());
+        let ((received_at, deadline), message) = (request.time_span()?, request.slot());
         let ahead = ahead(self.0.get(message)?);
         // Where handlers fill the workers, the read and the write each wait for one to end.
         let runs = if self.is_slow(message) || self.is_slow_after_wait(message).0 { 3 } else { 1 };

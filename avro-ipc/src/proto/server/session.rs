@@ -1,5 +1,6 @@
 //! Turning a client's messages into calls.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,17 +8,16 @@ use bytes::{Buf, Bytes};
 use tokio::time::Instant;
 use tracing::Span;
 
-use super::{Answer, Body, Envelope, too_late};
-use crate::codec::{DataError, Decoder};
-use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts};
+use super::{Answer, Body, Envelope, Head, too_late};
+use crate::codec::Decoder;
+use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts, differing_names};
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::reserved;
 use crate::proto::time::instant_after;
 use crate::quote::quote;
 use crate::span::{self, Side};
 use crate::telemetry::Subject;
-use crate::{Error, ErrorKind, Limits, Metadata, Peer, Request, Status};
+use crate::{Error, ErrorKind, Extensions, Limits, Peer, Request, Status};
 
 /// About what a call takes besides its bytes: the request, the handler's future and its task.
 const CALL_OVERHEAD: usize = 1024;
@@ -32,7 +32,7 @@ pub enum Accepted {
     Ping(Answer),
     /// Send this answer; there is nothing to run.
     Answer(Answer),
-    /// Send this answer and close: the handshake could not be read.
+    /// Send this answer and close: the handshake could not be read, or its protocol is not served.
     Refused(Answer),
 }
 
@@ -50,8 +50,15 @@ impl Job {
     }
 
     #[inline]
-    pub(crate) fn message_index(&self) -> usize {
-        self.request.0.index
+    pub(super) fn slot(&self) -> usize {
+        self.request.slot()
+    }
+
+    /// The slots of all its service's messages, if that service runs one call at a time.
+    #[inline]
+    pub(super) fn sequential_slots(&self) -> Option<Range<usize>> {
+        let Pairing { place, own, .. } = &*self.request.0.pairing;
+        place.is_sequential.then(|| place.first_slot..place.first_slot + own.messages().len())
     }
 
     #[inline]
@@ -63,7 +70,9 @@ impl Job {
     #[inline]
     pub(super) fn memory(&self) -> usize {
         // The message holds the metadata's bytes too.
-        self.size() + 2 * self.request.metadata().heap_size() + CALL_OVERHEAD + PREPAID
+        let metadata = 2 * self.request.metadata().heap_size();
+        let headers = self.request.context().peer().http_headers_size();
+        self.size() + metadata + headers + CALL_OVERHEAD + PREPAID
     }
 
     /// Whether the client waits for an answer.
@@ -110,6 +119,9 @@ pub struct Session {
     pairing: Option<Arc<Pairing>>,
     /// For the metadata of the handshake, if there is any.
     charge: Option<Charge>,
+    /// What the transport has attached for the calls.
+    extensions: Extensions,
+    is_stateless: bool,
     takes_notices: bool,
     has_had_calls: bool,
     /// Callers repeat themselves, and comparing one name is cheaper than hashing it.
@@ -120,22 +132,31 @@ impl Session {
     /// A client that has not yet handshaken, and whose calls are charged to `account`.
     pub fn new(server: Arc<ServerHandshake>, mut peer: Peer, account: Arc<Account>) -> Self {
         peer.account = Some(account);
+        let extensions = std::mem::take(&mut peer.extensions);
         let peer = Arc::new(peer);
         Self {
             server,
             peer,
             pairing: None,
             charge: None,
+            extensions,
+            is_stateless: false,
             takes_notices: false,
             has_had_calls: false,
             last_message: 0,
         }
     }
 
+    /// Makes it the session of a single message, after which the client sends another handshake.
+    #[must_use]
+    pub fn stateless(self) -> Self {
+        Self { is_stateless: true, ..self }
+    }
+
     /// Takes the client to speak the server's own protocol, for a transport that has no handshake.
     #[must_use]
     pub fn without_handshake(mut self) -> Self {
-        self.pairing = Some(self.server.with_itself.clone());
+        self.pairing = Some(self.server.assumed().clone());
         self
     }
 
@@ -190,14 +211,17 @@ impl Session {
         };
         envelope.is_avro_ipc = self.takes_notices;
         let mut input = Decoder::new(&message, pairing.limits);
-        let Head { metadata, timeout, takes_notices, name } = match read_head(&mut input) {
+        let head = match Head::read(&mut input) {
             Ok(head) => head,
             Err(error) => {
                 let error = Error::from_data("cannot read the request", error);
-                return self.reject(envelope, &error.classed(Status::InvalidArgument));
+                return Accepted::Answer(
+                    self.reject(envelope, &error.classed(Status::InvalidArgument)),
+                );
             }
         };
-        envelope.is_avro_ipc |= timeout.is_some() || takes_notices;
+        envelope.is_avro_ipc |= head.is_avro_ipc();
+        let Head { metadata, timeout, takes_notices, name } = head;
         // A ping without a timeout is a fence or another library's, and expects no word.
         let reads_replies = timeout.is_some() || (envelope.is_avro_ipc && !name.is_empty());
         envelope.is_not_ready = reads_replies && !self.server.health().is_ready();
@@ -212,20 +236,16 @@ impl Session {
             _ => str::from_utf8(name).ok().and_then(|name| pairing.own.message_index(name)),
         };
         let Some((index, theirs)) = index.and_then(|i| Some((i, pairing.peer_message(i)?))) else {
-            let name = String::from_utf8_lossy(name);
-            let theirs = pairing.peer.message(&name);
-            envelope.set_one_way(theirs.is_some_and(|message| message.is_one_way()));
-            let whose = if index.is_none() { "server" } else { "client" };
-            let text = format!("the {whose}'s protocol has no message {}", quote(&name));
-            let error = Error::new(ErrorKind::Incompatible, text);
-            return self.reject(envelope, &error.classed(Status::Unimplemented));
+            return self.reject_message(envelope, &pairing, &String::from_utf8_lossy(name));
         };
         self.last_message = index;
         // The client's flag decides, since it is the client that waits for a reply or chokes on one.
         let is_one_way = theirs.is_one_way();
         envelope.set_one_way(is_one_way);
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
-            return self.reject(envelope, &error.classed(Status::ResourceExhausted));
+            return Accepted::Answer(
+                self.reject(envelope, &error.classed(Status::ResourceExhausted)),
+            );
         }
         let head_size = input.position();
         message.advance(head_size);
@@ -234,6 +254,10 @@ impl Session {
         request.context.deadline = timeout.map(|timeout| instant_after(now, timeout));
         (request.context.received_at, request.context.is_one_way) = (Some(now), is_one_way);
         request.context.peer = Some(self.peer.clone());
+        request.context.extensions = match self.is_stateless {
+            true => std::mem::take(&mut self.extensions),
+            false => self.extensions.clone(),
+        };
         request.context.call.get_or_init(Arc::default);
         Accepted::Call(Job { request: request.into(), envelope })
     }
@@ -248,6 +272,7 @@ impl Session {
             Accepted::Answer(answer) | Accepted::Ping(answer) => {
                 Accepted::Answer(answer.envelope.seal(body))
             }
+            Accepted::Refused(answer) if self.is_established() => Accepted::Refused(answer),
             Accepted::Refused(answer) => Accepted::Refused(answer.envelope.seal(Body::bare(error))),
         }
     }
@@ -255,49 +280,44 @@ impl Session {
     /// Takes the handshake off the front of `message`, and returns the envelope with our response.
     fn handshake(&mut self, message: &mut Bytes) -> Result<Envelope, Error> {
         let mut input = Decoder::new(message, self.server.limits().decode());
-        let greeting = self.server.greet(&mut input)?;
-        let size = input.position();
-        message.advance(size);
+        let greeting = self.server.greet(&mut input, self.peer.address(), self.is_stateless)?;
+        message.advance(greeting.size);
         if let (size @ 1.., Some(account)) = (greeting.metadata.heap_size(), &self.peer.account) {
             if !account.budget().has_room_to_keep(size) {
                 return Err(account.budget().exhausted("the metadata of the handshake"));
             }
             self.charge = Some(account.charge_for(Usage::Connections, size));
         }
-        Arc::make_mut(&mut self.peer).handshake_metadata = greeting.metadata;
+        let peer = Arc::make_mut(&mut self.peer);
+        (peer.handshake_metadata, peer.pairing) = (greeting.metadata, greeting.pairing.clone());
         self.pairing = greeting.pairing;
-        Ok(Envelope::with_handshake(greeting.response))
+        Ok(Envelope::with_handshake(greeting.response, greeting.is_in_clients_protocol))
     }
 
     fn subject(&self) -> Subject<'_> {
-        Subject::service(&self.server.with_itself.own, self.peer.address())
+        let pairing = self.pairing.as_ref().unwrap_or_else(|| self.server.assumed());
+        Subject::service(&pairing.own, self.peer.address())
+    }
+
+    /// Answers a call of a message that one of the two protocols lacks.
+    #[cold]
+    fn reject_message(&self, mut envelope: Envelope, pairing: &Pairing, name: &str) -> Accepted {
+        envelope.set_one_way(pairing.peer.message(name).is_some_and(|it| it.is_one_way()));
+        if !self.server.serves(pairing) {
+            let error = self.server.not_served(self.peer.protocol());
+            // Once established, the client could send one-way calls and never hear that none runs.
+            return Accepted::Refused(self.reject(envelope, &error));
+        }
+        let whose = if pairing.own.message(name).is_none() { "server" } else { "client" };
+        let names = differing_names(&pairing.peer, &pairing.own);
+        let text = format!("the {whose}'s protocol has no message {}{names}", quote(name));
+        let error = Error::new(ErrorKind::Incompatible, text);
+        Accepted::Answer(self.reject(envelope, &error.classed(Status::Unimplemented)))
     }
 
     #[cold]
-    fn reject(&self, envelope: Envelope, error: &Error) -> Accepted {
+    fn reject(&self, envelope: Envelope, error: &Error) -> Answer {
         self.subject().refused("a call", &error.clone().for_peer().unsent());
-        Accepted::Answer(envelope.seal(Body::refused(error)))
+        envelope.seal(Body::refused(error))
     }
-}
-
-/// What comes before a call's parameters.
-struct Head<'a> {
-    metadata: Metadata,
-    timeout: Option<Duration>,
-    takes_notices: bool,
-    name: &'a [u8],
-}
-
-#[inline]
-fn read_head<'a>(input: &mut Decoder<'a>) -> Result<Head<'a>, DataError> {
-    let (mut timeout, mut takes_notices) = (None, false);
-    let metadata = Metadata::read(input, |key, value| {
-        match key {
-            reserved::TIMEOUT => timeout = reserved::decimal(value).map(Duration::from_millis),
-            reserved::NOTICES => takes_notices = true,
-            _ => return false,
-        }
-        true
-    })?;
-    Ok(Head { metadata, timeout, takes_notices, name: input.byte_slice()? })
 }

@@ -16,6 +16,7 @@ use hyper::body::Body;
 use tokio::time::Instant;
 use tower::BoxError;
 
+use super::headers;
 use crate::http::body::{BodyReader, Progress, Unread};
 use crate::http::chunks::Chunks;
 use crate::http::transfers::Transfers;
@@ -52,7 +53,9 @@ impl Exchanges {
             return response;
         }
         let (is_http2, began_at) = (request.version() == Version::HTTP_2, Instant::now());
-        let mut body = BodyReader::new(request.into_body(), self.progress.clone(), &self.limits);
+        let (peer, body) = split(peer, request);
+        let headers = self.calls.account().charge_for(Usage::Arriving, peer.http_headers_size());
+        let mut body = BodyReader::new(body, self.progress.clone(), &self.limits);
         let message = match self.receive(&mut body, is_http2).await {
             Ok(message) => message,
             Err(Unread::Refused(error)) => {
@@ -70,7 +73,8 @@ impl Exchanges {
             }
             Err(Unread::Broken(error)) => return plain_text(StatusCode::BAD_REQUEST, error),
         };
-        drop(body);
+        // From here on the call is charged for the headers.
+        drop((body, headers));
         let (answer, charge) = self.calls.answer_since(began_at, peer, message).await;
         let mut out = Encoder::with_capacity(512);
         Framing::Plain.frame(&mut out, 0, |out| answer.write(out, &self.limits));
@@ -121,6 +125,13 @@ impl Exchanges {
         }
         Some(held)
     }
+}
+
+/// Parts the body from what handlers may see of the request.
+fn split<B>(peer: Peer, request: Request<B>) -> (Peer, B) {
+    let (mut head, body) = request.into_parts();
+    headers::detach(&mut head.headers);
+    (peer.with_http_request(head.headers, head.extensions), body)
 }
 
 /// The answer to a GET, as Kubernetes and load balancers send to see whether a server wants calls.

@@ -2,6 +2,7 @@
 
 mod activity;
 mod exchange;
+mod headers;
 mod service;
 mod socket;
 

@@ -23,7 +23,8 @@ use crate::settings::{NEEDS_STREAM, check_limits, check_usable};
 
 /// An Avro service as a tower service of HTTP requests, to mount in axum or serve with hyper.
 ///
-/// Handlers see the [`Peer`] or the `SocketAddr` that is in the request's extensions, if any.
+/// Handlers see the [`Peer`] or the `SocketAddr` that is in the request's extensions, if any. They
+/// can read the other extensions, such as axum's `ConnectInfo`, and the headers too.
 ///
 /// | Status | When |
 /// |---|---|
