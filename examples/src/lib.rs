@@ -30,6 +30,8 @@ mod manual {
     struct Overload;
     #[doc = include_str!("../../docs/production.md")]
     struct Production;
+    #[doc = include_str!("../../docs/serving.md")]
+    struct Serving;
     #[doc = include_str!("../../docs/traits.md")]
     struct Traits;
     #[doc = include_str!("../../docs/transports.md")]

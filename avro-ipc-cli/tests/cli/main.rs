@@ -9,4 +9,5 @@ mod load;
 mod mock;
 mod ping;
 mod program;
+mod router;
 mod usage;

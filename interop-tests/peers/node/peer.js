@@ -96,11 +96,12 @@ const commands = {
 
   connections: () => connections,
 
-  connect({ url, protocol }) {
+  connect({ url, protocol, noPing }) {
     const { protocol: scheme, port } = new URL(url);
     client = load(protocol).createClient({ strictTypes: true, timeout: 0 });
     const address = { host: LOOPBACK, port, noDelay: true };
-    client.createChannel(scheme === 'http:' ? httpTransport(url) : net.connect(address));
+    const transport = scheme === 'http:' ? httpTransport(url) : net.connect(address);
+    client.createChannel(transport, { noPing });
   },
 
   async call({ message: name, calls }) {

@@ -10,6 +10,7 @@ mod flume;
 mod generated_java;
 mod nginx;
 mod probe;
+mod router;
 mod storage;
 mod support;
 mod transports;

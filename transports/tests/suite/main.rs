@@ -11,6 +11,8 @@ mod inspection;
 mod listeners;
 mod middleware;
 mod own_transport;
+mod peer;
+mod router;
 mod services;
 mod settings;
 mod socket_hooks;

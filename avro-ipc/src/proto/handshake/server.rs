@@ -128,7 +128,7 @@ impl ServerHandshake {
         tracing::debug!(
             target: "avro_ipc",
             peer = peer.map(display),
-            client_protocol = pairing.as_ref().map(|it| it.peer.full_name()),
+            client_protocol = pairing.as_ref().map(|it| display(quote(it.peer.full_name()))),
             client_hash = %format_args!("{:032x}", u128::from_be_bytes(request.client_hash)),
             server_protocol = pairing.as_ref().unwrap_or_else(|| self.assumed()).own.full_name(),
             matched = matched.symbol(),
