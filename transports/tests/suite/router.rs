@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use avro_ipc::dynamic::{DynamicClient, DynamicServer, Value};
+use avro_ipc::dynamic::{DynamicClient, DynamicServer, HandlerError, Value};
 use avro_ipc::layer::from_fn;
 use avro_ipc::proto::framing::Format;
 use avro_ipc::proto::server::{Admission, Costs, Next, Policy};
@@ -14,7 +14,9 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 use tower::limit::ConcurrencyLimitLayer;
 
-use crate::support::raw::{BOTH, encoded, handshake, own_handshake, pack, request, response};
+use crate::support::raw::{
+    BOTH, SYSTEM_ERROR, encoded, handshake, own_handshake, pack, request, response,
+};
 use crate::support::rig::Rig;
 use crate::support::{assert_mentions, failure};
 
@@ -278,6 +280,24 @@ async fn a_client_that_cannot_be_corrected_gets_the_reply_in_its_own_protocol() 
         exchange(&calls, call_expecting_its_own(&protocol("shop.Stock", r#""bytes""#))).await;
     assert!(answer.starts_with(&BOTH));
     assert_mentions(&String::from_utf8_lossy(&answer), &["cannot read the reply", "int", "bytes"]);
+}
+
+#[tokio::test]
+async fn an_error_that_such_a_client_does_not_declare_stays_apart_from_those_it_does() {
+    let throwing = |name: &str| {
+        let types = format!(r#"[{{"type":"error","name":"{name}","fields":[]}}]"#);
+        let get = format!(r#"{{"request":[],"response":"null","errors":["{name}"]}}"#);
+        let text = format!(r#"{{"protocol":"P","types":{types},"messages":{{"get":{get}}}}}"#);
+        Protocol::parse(&text).unwrap()
+    };
+    let service = DynamicServer::new(throwing("Busy"), |_| async {
+        Err(HandlerError::declared("Busy", Value::object::<&str>([])))
+    });
+    let acceptor = Acceptor::new(Router::new().route(service).into(), Limits::default());
+    let call = call_expecting_its_own(&throwing("Missing"));
+    let answer = exchange(&acceptor.accept_stateless(), call).await;
+    assert!(answer.starts_with(&[&BOTH[..], &SYSTEM_ERROR].concat()), "{answer:?}");
+    assert_mentions(&String::from_utf8_lossy(&answer), &["Busy"]);
 }
 
 #[tokio::test]

@@ -105,9 +105,7 @@ impl<'a> FirstContact<'a> {
     /// Lets in a client that has no service, so that its call can fail with a text that it shows.
     /// `None` if the handshake itself is to be refused.
     pub(super) fn let_fail(&self, unknown: &Service, pairing: &Pairing) -> Option<Response> {
-        // On a stream Java ignores an error in answer to a one-way call.
-        let is_one_way = pairing.peer.message(self.message).is_some_and(|it| it.is_one_way());
-        if self.library == Library::AvroIpc || (is_one_way && !self.is_stateless) {
+        if self.library == Library::AvroIpc {
             return None;
         }
         Some(match (self.library, self.request.client_protocol) {

@@ -302,8 +302,14 @@ impl Session {
     /// Answers a call of a message that one of the two protocols lacks.
     #[cold]
     fn reject_message(&self, mut envelope: Envelope, pairing: &Pairing, name: &str) -> Accepted {
-        envelope.set_one_way(pairing.peer.message(name).is_some_and(|it| it.is_one_way()));
-        if !self.server.serves(pairing) {
+        let is_served = self.server.serves(pairing);
+        let is_one_way = pairing.peer.message(name).is_some_and(|it| it.is_one_way());
+        if is_one_way && !is_served && !self.is_stateless {
+            // Java takes any answer to its first one-way call for success, but not a hang-up.
+            envelope = Envelope::default();
+        }
+        envelope.set_one_way(is_one_way);
+        if !is_served {
             let error = self.server.not_served(self.peer.protocol());
             // Once established, the client could send one-way calls and never hear that none runs.
             return Accepted::Refused(self.reject(envelope, &error));
