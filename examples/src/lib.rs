@@ -8,6 +8,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/balancing.md")]
     struct Balancing;
+    #[doc = include_str!("../../docs/blocking.md")]
+    struct Blocking;
     #[doc = include_str!("../../docs/code-generation.md")]
     struct CodeGeneration;
     #[doc = include_str!("../../docs/coming-from-java.md")]
@@ -32,6 +34,8 @@ mod manual {
     struct Production;
     #[doc = include_str!("../../docs/serving.md")]
     struct Serving;
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
     #[doc = include_str!("../../docs/traits.md")]
     struct Traits;
     #[doc = include_str!("../../docs/transports.md")]
