@@ -174,7 +174,8 @@ async fn an_alias_serves_the_clients_of_a_renamed_protocol() {
 
 #[test]
 fn a_mistake_in_the_routes_shows_at_setup() {
-    let cases: [(fn(Router) -> Router, &str); 5] = [
+    type Change = fn(Router) -> Router;
+    let cases: [(Change, &str); 5] = [
         (|it| it.route(Events::default().service(newer_stock(), Value::Null)), "\"shop.Stock\""),
         (|it| it.alias("shop.Orders", "shop.Stock"), "already has a service"),
         (|it| it.alias("Old", "Stock"), "no service \"Stock\""),
