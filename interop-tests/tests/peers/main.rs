@@ -15,6 +15,7 @@ mod manual;
 mod nginx;
 mod probe;
 mod reflection;
+mod router;
 mod storage;
 mod support;
 mod transports;
