@@ -40,16 +40,13 @@ fn a_file_as_people_save_it_gives_the_same_code() {
 
 #[test]
 fn a_hyphen_in_the_name_and_an_empty_list_of_messages_are_accepted() {
-    let protocol =
-        Protocol::parse(r#"{"protocol": "mail-2", "types": [], "messages": []}"#).unwrap();
-    assert!(
-        Generator::new()
-            .protocol(protocol)
-            .generate()
-            .unwrap()
-            .code()
-            .contains("pub struct Mail2Client")
-    );
+    let has_client = |messages: &str| {
+        let text = format!(r#"{{"protocol": "mail-2", "types": [], "messages": {messages}}}"#);
+        let generator = Generator::new().protocol(Protocol::parse(&text).unwrap());
+        generator.generate().unwrap().code().contains("pub struct Mail2Client")
+    };
+    assert!(has_client(r#"{"poke": {"request": [], "response": "null"}}"#));
+    assert!(!has_client("[]"));
 }
 
 #[test]

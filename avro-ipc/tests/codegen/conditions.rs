@@ -41,6 +41,26 @@ async fn a_protocol_has_the_methods_and_parameters_of_this_build() {
     assert_eq!((client.present(1).await.unwrap(), client.twin().await.unwrap()), (2, true));
 }
 
+macro_rules! service_under {
+    ($condition:meta, $method:ident) => {
+        #[avro_ipc::service]
+        trait FromMacro {
+            #[cfg($condition)]
+            #[deprecated]
+            async fn $method(&self, value: i32);
+            #[cfg(not($condition))]
+            async fn other(&self);
+        }
+    };
+}
+service_under!(any(test, unix), chosen);
+
+#[test]
+fn a_condition_may_come_from_a_macro() {
+    let protocol = FromMacroServer::protocol();
+    assert_eq!(Vec::from_iter(protocol.messages().iter().map(|it| it.name())), ["chosen"]);
+}
+
 #[test]
 fn a_protocol_without_messages_gives_only_its_types() {
     let code =

@@ -51,7 +51,7 @@ fn corpus_code_compiles_without_warnings_and_agrees_with_the_dynamic_codec() {
         for name in names_after(&code, "impl __avro::Avro for ") {
             writeln!(checks, "conformance::check::<m{files}::{name}>();").unwrap();
         }
-        if let Some(protocol) = document.protocol() {
+        if let Some(protocol) = document.protocol().filter(|it| !it.messages().is_empty()) {
             let client =
                 names_after(&code, "impl __avro::AsRef<__avro::Requestor> for ").next().unwrap();
             writeln!(

@@ -110,6 +110,8 @@ fn a_type_that_does_not_suit_is_reported_where_it_is_written() {
         ("bounds.rs:12:22", "expected `i32`"),
         ("bounds.rs:22:10", "`NotAnError` is not an Avro error"),
         ("bounds.rs:27:40", "`NotAnError` cannot be the error of an Avro message"),
+        ("bounds.rs:31:", "`ServiceServer` cannot serve `Arc<Plain>`"),
+        ("bounds.rs:32:", "`Errors` cannot hold an error that it does not declare"),
         ("unions.rs:5:11", "a union cannot hold another"),
         ("", "remove the `Option`"),
     ] {

@@ -27,4 +27,7 @@ trait Service {
     async fn get(&self) -> Result<i32, NotAnError>;
 }
 
-fn main() {}
+fn main() {
+    let _ = ServiceServer::new(std::sync::Arc::new(Plain));
+    let _ = <Errors as avro_ipc::Rethrow>::rethrow(avro_ipc::SystemError::new("no"));
+}
