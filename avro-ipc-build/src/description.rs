@@ -11,6 +11,8 @@ pub(crate) struct Ty {
     /// The marker that encodes it, where the Rust type's own encoding is not the right one.
     pub(crate) marker: Option<TokenStream>,
     pub(crate) passing: Passing,
+    /// The `Form` that gives it plain JSON under serde, where the Rust type's own form is not that.
+    pub(crate) serde_form: Option<TokenStream>,
 }
 
 /// How a client method takes a parameter.
@@ -30,7 +32,7 @@ pub(crate) enum Passing {
 
 impl Ty {
     pub(crate) fn new(rust: TokenStream, passing: Passing) -> Self {
-        Self { rust, marker: None, passing }
+        Self { rust, marker: None, passing, serde_form: None }
     }
 
     pub(crate) fn borrowed(rust: TokenStream) -> Self {
@@ -47,6 +49,16 @@ impl Ty {
             let codec = inner.codec();
             self.marker = Some(quote!(__avro::NullLast<#codec>));
             *null_last = true;
+        }
+    }
+
+    /// Writes another crate's type, or those in a container, as the type `logical` of the support module.
+    pub(crate) fn set_logical(&mut self, logical: &TokenStream) {
+        let rust = &self.rust;
+        self.marker =
+            Some(quote!(<#rust as __avro::WithLogical<__avro::logical::#logical>>::Codec));
+        if let Passing::Slice(inner) | Passing::Optional { inner, .. } = &mut self.passing {
+            inner.set_logical(logical);
         }
     }
 

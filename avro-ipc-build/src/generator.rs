@@ -66,7 +66,8 @@ impl Generator {
         self
     }
 
-    /// Derives serde's traits for every data type, under the Avro names. Needs `avro-ipc`'s feature `serde`.
+    /// Implements serde's traits for every data type, with the schema's defaults and the plain JSON of dynamic values.
+    /// Needs `avro-ipc`'s feature `serde`.
     pub fn serde(mut self, enabled: bool) -> Self {
         self.settings.serde = enabled;
         self
@@ -94,6 +95,24 @@ impl Generator {
     /// Uses the types in the module at `path`, generated elsewhere, for all those in `namespace`.
     pub fn map_namespace(mut self, namespace: impl Into<String>, path: impl Into<String>) -> Self {
         self.settings.namespaces.push((namespace.into(), path.into()));
+        self
+    }
+
+    /// Uses the types of the crate `name` for the logical types that it has: `uuid`, `chrono` or `jiff`, and
+    /// `rust_decimal` or `bigdecimal`. Needs `avro-ipc`'s feature of that name.
+    ///
+    /// Nothing is rounded: a value that does not fit, in either direction, is an error.
+    pub fn logical_types(mut self, name: impl Into<String>) -> Self {
+        self.settings.libraries.push(name.into());
+        self
+    }
+
+    /// Lets calls of a message be retried, as the property `"idempotent": true` does. The protocol's text and hash
+    /// stay as they are.
+    ///
+    /// `message` is the Avro name. If several protocols have it, put the protocol's full name and `.` before it.
+    pub fn idempotent(mut self, message: impl Into<String>) -> Self {
+        self.settings.idempotent.push(message.into());
         self
     }
 

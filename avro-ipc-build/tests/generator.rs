@@ -57,6 +57,9 @@ fn mistakes_are_named() {
     let other_user =
         Schema::parse(r#"{"type": "fixed", "name": "com.example.avro.rpc.User", "size": 1}"#)
             .unwrap();
+    let twin =
+        r#"{"protocol": "Twin", "messages": {"getUser": {"request": [], "response": "null"}}}"#;
+    let twin = Protocol::parse(twin).unwrap();
     for (generator, expected) in [
         (Generator::new().file("missing.avpr"), "missing.avpr"),
         (users().schema("other", other_user), "define com.example.avro.rpc.User differently"),
@@ -65,6 +68,13 @@ fn mistakes_are_named() {
         (users().attribute("User", "#[non_exhaustive]"), r#"is for "User", but no generated type"#),
         (users().map_type("User", "u8"), "no type has that full name"),
         (users().map_namespace("com", "crate"), "no type is in that namespace"),
+        (users().logical_types("time"), "use one of bigdecimal, chrono, jiff"),
+        (users().logical_types("jiff").logical_types("chrono"), "choose one"),
+        (users().idempotent("get_user"), "no protocol has a message of that Avro name"),
+        (
+            users().protocol(twin).idempotent("getUser"),
+            r#"write one of ["Twin.getUser", "com.example.avro.rpc.UserService.getUser"]"#,
+        ),
     ] {
         let error = generator.generate().unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");

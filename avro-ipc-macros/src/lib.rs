@@ -19,7 +19,7 @@ use proc_macro::TokenStream;
 /// | On | Keys |
 /// |---|---|
 /// | type | `rename = "..."`, `namespace = "..."`, `alias = "..."`, `rename_all = "camelCase"`, `rename_all_fields`, `error`, `crate = path` |
-/// | field | `rename`, `alias`, `default` (the type's `Default`), `default = expression`, `skip` |
+/// | field | `rename`, `alias`, `default` (the type's `Default`), `default = expression`, `skip`, `logical = TimestampMillis` (for the types of chrono and the like; also in a newtype) |
 /// | symbol | `rename`, `default` (read in place of unknown symbols) |
 /// | record variant | `rename`, `namespace`, `alias`, `rename_all`; `null` makes a unit variant the null branch |
 #[proc_macro_derive(Avro, attributes(avro))]
@@ -45,7 +45,7 @@ pub fn derive_codec_avro(item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `#[service(...)]` | `namespace = "..."`, `rename = "..."`, `rename_all = "camelCase"` (messages and parameters), `crate = path` |
 /// | method, in `#[avro(...)]` | `rename`, `one_way`, `idempotent` |
-/// | parameter, in `#[avro(...)]` | `rename`, `alias`, `default`, `default = expression` |
+/// | parameter, in `#[avro(...)]` | `rename`, `alias`, `default`, `default = expression`, `logical` |
 ///
 /// `FooServer::protocol()` is the protocol, and its `text()` is an `.avpr` file for other languages.
 #[proc_macro_attribute]

@@ -51,11 +51,11 @@ pub(super) fn record(record: &Record) -> TokenStream {
 /// A list of `FieldDef`s.
 pub(super) fn fields(record: &Record) -> TokenStream {
     let fields = record.fields.iter().map(|field| {
-        let (name, rust) = (&field.naming.name, &field.ty.rust);
+        let (name, encoding) = (&field.naming.name, field.ty.codec());
         let (describe, details) = (codec(&field.ty, "describe"), details(&field.naming));
         let details = match &field.default {
             Some(default) => {
-                quote!(__avro::default_json::<#rust>(__field #details, #name, || #default))
+                quote!(__avro::default_json::<#encoding>(__field #details, #name, || #default))
             }
             None => quote!(__field #details),
         };

@@ -20,7 +20,14 @@ pub(super) fn impls(TypeDef { ident, body, .. }: &TypeDef, catalog: &Catalog<'_>
         Body::Enum { symbols, .. } => symbol_names(ident, symbols),
         Body::Union(branches) => {
             // A mapped type may be an alias of another branch's type, and the two `From` impls would conflict.
-            let own = values(branches).filter(|(_, ty)| !catalog.is_stand_in(&ty.rust));
+            // Times of day in two units can be one type too.
+            let types: Vec<_> = values(branches).map(|(_, ty)| ty.rust.to_string()).collect();
+            let is_alone = |ty: &Ty| {
+                let rust = ty.rust.to_string();
+                types.iter().filter(|other| **other == rust).count() == 1
+            };
+            let own =
+                values(branches).filter(|(_, ty)| !catalog.is_stand_in(&ty.rust) && is_alone(ty));
             own.map(|(variant, ty)| from(ident, &ty.rust, &quote!(Self::#variant(value)))).collect()
         }
         Body::Errors { declared, system: Some(system) } => errors(ident, declared, system),

@@ -1,9 +1,10 @@
 //! The structs and enums that a protocol file gives.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 
 use super::Options;
+use super::serde::{Keys, Serde};
 use crate::description::{Body, Branch, Payload, Record, Symbol, Ty, TypeDef};
 use crate::{docs, emit};
 
@@ -13,9 +14,16 @@ const ORDERED: [&str; 3] = ["marker::Copy", "cmp::PartialOrd", "cmp::Ord"];
 
 pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
     let (ident, name) = (&def.ident, docs::code(&def.naming.name));
+    let serde = Serde::new(def, options);
+    let serde = serde.as_ref();
+    let newtype = |inner: &Ty| {
+        let (form, rust) =
+            (serde.and_then(|serde| serde.contents_attribute(0, inner)), &inner.rust);
+        quote!(pub struct #ident(#form pub #rust);)
+    };
     let (summary, item) = match &def.body {
         Body::Record(record) => {
-            let fields = fields(def, record, options);
+            let fields = fields(def, record, serde, options);
             let keyword = if record.is_error { "error" } else { "record" };
             (format!("The {keyword} {name}."), quote!(pub struct #ident { #fields }))
         }
@@ -23,22 +31,16 @@ pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
             let variants = symbol_variants(symbols, *default, options);
             (format!("The enum {name}."), quote!(pub enum #ident { #variants }))
         }
-        Body::Fixed { inner, .. } => {
-            let is_bytes = inner.marker.is_some() || is_byte_array(inner);
-            let with = format!("{}::serde_fixed", support_alias(def));
-            let (serde, rust) =
-                ((options.serde && is_bytes).then(|| quote!(#[serde(with = #with)])), &inner.rust);
-            (format!("The fixed {name}."), quote!(pub struct #ident(#serde pub #rust);))
-        }
-        Body::Transparent(Ty { rust, .. }) => {
-            (format!("The schema {name}."), quote!(pub struct #ident(pub #rust);))
-        }
+        Body::Fixed { inner, .. } => (format!("The fixed {name}."), newtype(inner)),
+        Body::Transparent(inner) => (format!("The schema {name}."), newtype(inner)),
         Body::Union(branches) => {
-            let variants = branches.iter().map(variant);
+            let variants =
+                (0..).zip(branches).map(|(position, branch)| variant(position, branch, serde));
             ("A union.".to_owned(), quote!(pub enum #ident { #(#variants,)* }))
         }
         Body::Errors { declared, system } => {
-            let (variants, runtime) = (declared.iter().map(variant), &options.runtime);
+            let (variants, runtime) =
+                (declared.iter().map(|branch| variant(0, branch, None)), &options.runtime);
             let item = quote! {
                 pub enum #ident {
                     #(#variants,)*
@@ -58,13 +60,17 @@ pub(super) fn definition(def: &TypeDef, options: &mut Options) -> TokenStream {
     if let Body::Errors { .. } = def.body {
         return quote!(#docs #[derive(::std::fmt::Debug)] #allow #item);
     }
-    let (attributes, runtime, alias) =
-        (data_attributes(def, options), &options.runtime, support_alias(def));
-    let alias = options.serde.then(|| quote!(use #runtime::private as #alias;));
-    quote!(#alias #docs #attributes #allow #item)
+    let (derives, import) = (derives(def, options), serde.map(Serde::import));
+    let attributes = match serde {
+        Some(serde) => serde.type_attributes(),
+        None => {
+            ["*", &def.naming.name].map(|target| options.attributes(target)).into_iter().collect()
+        }
+    };
+    quote!(#import #docs #derives #attributes #allow #item)
 }
 
-fn data_attributes(def: &TypeDef, options: &mut Options) -> TokenStream {
+fn derives(def: &TypeDef, options: &Options) -> TokenStream {
     let mut standard = PLAIN.to_vec();
     match &def.body {
         Body::Enum { default, .. } => {
@@ -93,16 +99,7 @@ fn data_attributes(def: &TypeDef, options: &mut Options) -> TokenStream {
         path.segments.last().is_some_and(|last| !present.contains(&last.ident.to_string()))
     };
     derives.extend(options.derives.iter().filter(is_new).map(ToTokens::to_token_stream));
-
-    let serde = options.serde.then(|| {
-        let (runtime, path) = (&options.runtime, format!("{}::serde", support_alias(def)));
-        derives.push(
-            quote!(#runtime::private::serde::Serialize, #runtime::private::serde::Deserialize),
-        );
-        quote!(#[serde(crate = #path)])
-    });
-    let (common, own) = (options.attributes("*"), options.attributes(&def.naming.name));
-    quote!(#[derive(#(#derives),*)] #serde #common #own)
+    quote!(#[derive(#(#derives),*)])
 }
 
 /// Whether the record gets a `Default`.
@@ -114,22 +111,20 @@ fn is_byte_array(ty: &Ty) -> bool {
     matches!(syn::parse2(ty.rust.clone()), Ok(syn::Type::Array(_)))
 }
 
-/// A name for the support module. Serde takes paths as text, in which a macro's `$crate` cannot be written.
-fn support_alias(def: &TypeDef) -> Ident {
-    format_ident!("__avro_{}", def.ident)
-}
-
-fn fields(def: &TypeDef, record: &Record, options: &mut Options) -> TokenStream {
-    let fields = record.fields.iter().map(|field| {
+fn fields(
+    def: &TypeDef,
+    record: &Record,
+    serde: Option<&Serde<'_>>,
+    options: &mut Options,
+) -> TokenStream {
+    let fields = record.fields.iter().enumerate().map(|(position, field)| {
         let (name, member, rust) = (&field.naming.name, &field.member, &field.ty.rust);
         let docs = docs::or_else(field.naming.doc.as_deref(), || {
             format!("The field {}.", docs::code(name))
         });
-        let (rename, own) = (
-            serde_rename(name, options),
-            options.attributes(&format!("{}.{name}", def.naming.name)),
-        );
-        quote!(#docs #rename #own pub #member: #rust,)
+        let own = options.attributes(&format!("{}.{name}", def.naming.name));
+        let serde = serde.map(|serde| serde.field_attributes(position, field, &Keys::of(&own)));
+        quote!(#docs #serde #own pub #member: #rust,)
     });
     fields.collect()
 }
@@ -150,10 +145,15 @@ fn serde_rename(name: &str, options: &Options) -> Option<TokenStream> {
     options.serde.then(|| quote!(#[serde(rename = #name)]))
 }
 
-fn variant(Branch { naming, ident, payload }: &Branch) -> TokenStream {
+fn variant(position: usize, branch: &Branch, serde: Option<&Serde<'_>>) -> TokenStream {
+    let Branch { naming, ident, payload } = branch;
     let docs = docs::markdown(&format!("The branch {}.", docs::code(&naming.name)));
     match payload {
-        Payload::Value(Ty { rust, .. }) => quote!(#docs #ident(#rust)),
+        Payload::Value(ty) => {
+            let (form, rust) =
+                (serde.and_then(|serde| serde.contents_attribute(position, ty)), &ty.rust);
+            quote!(#docs #ident(#form #rust))
+        }
         _ => quote!(#docs #ident),
     }
 }

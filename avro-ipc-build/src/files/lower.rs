@@ -8,7 +8,8 @@ use quote::quote;
 use syn::{Generics, Member, Path};
 
 use super::catalog::{Catalog, RustType};
-use super::{Input, cycles, defaults, source_ident};
+use super::libraries::Libraries;
+use super::{Input, cycles, defaults, serde, source_ident};
 use crate::description::{
     Body, Branch, Field, Naming, Origin, Passing, Payload, Record, Service, Symbol, Ty, TypeDef,
 };
@@ -28,6 +29,7 @@ pub(super) struct Lowering<'a> {
     /// The records that messages declare as errors, which the parser lets plain records be.
     pub(super) thrown: HashSet<usize>,
     boxed: HashSet<(usize, usize)>,
+    libraries: Libraries,
 }
 
 /// Where a type is used.
@@ -40,7 +42,12 @@ pub(super) struct Place<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub(super) fn new(catalog: &'a Catalog<'a>, scope: Scope, runtime: &'a Path) -> Self {
+    pub(super) fn new(
+        catalog: &'a Catalog<'a>,
+        scope: Scope,
+        runtime: &'a Path,
+        libraries: Libraries,
+    ) -> Self {
         Self {
             catalog,
             runtime,
@@ -49,6 +56,7 @@ impl<'a> Lowering<'a> {
             input: 0,
             thrown: HashSet::new(),
             boxed: cycles::boxed_edges(catalog),
+            libraries,
         }
     }
 
@@ -128,7 +136,7 @@ impl<'a> Lowering<'a> {
         let fields = record.fields().zip(idents).map(|(field, ident)| {
             let name = names::camel(&format!("{owner} {}", field.name()));
             let ty = self.ty(field.ty(), Place { name: &name, holder });
-            let default = defaults::expression(field, &ty);
+            let default = defaults::expression(field, &ty, &self.libraries);
             Field {
                 naming: naming(field.name(), field.doc()),
                 member: Member::Named(ident),
@@ -144,38 +152,36 @@ impl<'a> Lowering<'a> {
     }
 
     fn fixed(&self, ty: Type<'_>) -> Body {
-        let (runtime, len) = (self.runtime, ty.fixed_size().unwrap_or_default());
+        let len = ty.fixed_size().unwrap_or_default();
         let size = Literal::usize_unsuffixed(len);
+        let bytes = |ty| in_form(ty, &quote!(ByteArray));
         let inner = match ty.logical() {
-            Some(Logical::Decimal { precision, scale }) => {
-                let [precision, scale] = [precision, scale].map(Literal::u32_unsuffixed);
-                Ty::borrowed(quote!(#runtime::logical::FixedDecimal<#size, #precision, #scale>))
+            Some(logical) => self.logical(logical, Some(&size)),
+            None if len <= MAX_INLINE_FIXED => {
+                bytes(Ty::new(quote!([u8; #size]), Passing::ByValue))
             }
-            Some(Logical::Uuid) => Ty::borrowed(quote!(#runtime::logical::FixedUuid)),
-            Some(Logical::Duration) => Ty::borrowed(quote!(#runtime::logical::Duration)),
-            _ if len <= MAX_INLINE_FIXED => Ty::new(quote!([u8; #size]), Passing::ByValue),
-            _ => Ty {
+            None => bytes(Ty {
                 marker: Some(quote!(__avro::LargeFixed<#size>)),
                 ..Ty::borrowed(quote!(::std::boxed::Box<[u8; #size]>))
-            },
+            }),
         };
         Body::Fixed { inner, size: quote!(#size) }
     }
 
     pub(super) fn ty(&mut self, ty: Type<'_>, place: Place<'_>) -> Ty {
         let runtime = self.runtime;
-        let by_value = |rust| Ty::new(rust, Passing::ByValue);
+        let scalar = |rust| in_form(Ty::new(rust, Passing::ByValue), &quote!(Scalar));
         if let (Some(logical), None) = (ty.logical(), ty.name()) {
-            return self.logical(logical);
+            return self.logical(logical, None);
         }
         match ty.kind() {
             Kind::Null => Ty::unit(),
-            Kind::Boolean => by_value(quote!(bool)),
-            Kind::Int => by_value(quote!(i32)),
-            Kind::Long => by_value(quote!(i64)),
-            Kind::Float => by_value(quote!(f32)),
-            Kind::Double => by_value(quote!(f64)),
-            Kind::Bytes => by_value(quote!(#runtime::Bytes)),
+            Kind::Boolean => Ty::new(quote!(bool), Passing::ByValue),
+            Kind::Int => scalar(quote!(i32)),
+            Kind::Long => scalar(quote!(i64)),
+            Kind::Float => scalar(quote!(f32)),
+            Kind::Double => scalar(quote!(f64)),
+            Kind::Bytes => scalar(quote!(#runtime::Bytes)),
             Kind::String => Ty::new(quote!(::std::string::String), Passing::Str),
             Kind::Array(items) => {
                 let items = self.ty(items, Place { holder: None, ..place });
@@ -183,12 +189,19 @@ impl<'a> Lowering<'a> {
                     &items,
                     &quote!(::std::vec::Vec),
                     &quote!(ArrayOf),
+                    &quote!(Items),
                     Passing::Slice(Box::new(items.clone())),
                 )
             }
             Kind::Map(values) => {
                 let values = self.ty(values, Place { holder: None, ..place });
-                wrap(&values, &quote!(#runtime::Map), &quote!(MapOf), Passing::Borrowed)
+                wrap(
+                    &values,
+                    &quote!(#runtime::Map),
+                    &quote!(MapOf),
+                    &quote!(Values),
+                    Passing::Borrowed,
+                )
             }
             Kind::Union(union) => {
                 self.optional(union, place).unwrap_or_else(|| self.union(union, place))
@@ -203,16 +216,27 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn logical(&self, logical: Logical) -> Ty {
+    /// `size` is that of the fixed which the logical type is on, if it is on one.
+    fn logical(&self, logical: Logical, size: Option<&Literal>) -> Ty {
         let (runtime, ident) = (self.runtime, names::ident(&names::camel(logical.name())));
-        match logical {
-            Logical::Decimal { precision, scale } => {
+        let (own, passing) = match (logical, size) {
+            (Logical::Decimal { precision, scale }, _) => {
                 let [precision, scale] = [precision, scale].map(Literal::u32_unsuffixed);
-                Ty::borrowed(quote!(#runtime::logical::Decimal<#precision, #scale>))
+                let own = match size {
+                    Some(size) => quote!(FixedDecimal<#size, #precision, #scale>),
+                    None => quote!(Decimal<#precision, #scale>),
+                };
+                (own, Passing::Borrowed)
             }
-            Logical::BigDecimal => Ty::borrowed(quote!(#runtime::logical::BigDecimal)),
-            _ => Ty::new(quote!(#runtime::logical::#ident), Passing::ByValue),
-        }
+            (Logical::BigDecimal, _) => (quote!(BigDecimal), Passing::Borrowed),
+            (Logical::Uuid, Some(_)) => (quote!(FixedUuid), Passing::ByValue),
+            _ => (quote!(#ident), Passing::ByValue),
+        };
+        let Some(rust) = self.libraries.rust_type(logical, runtime) else {
+            return in_form(Ty::new(quote!(#runtime::logical::#own), passing), &quote!(Scalar));
+        };
+        let marker = Some(quote!(__avro::Mapped<__avro::logical::#own, #rust>));
+        in_form(Ty { marker, ..Ty::new(rust, passing) }, &quote!(Converted<__avro::logical::#own>))
     }
 
     fn optional(&mut self, union: schema::Union<'_>, place: Place<'_>) -> Option<Ty> {
@@ -220,8 +244,15 @@ impl<'a> Lowering<'a> {
         let null = null.filter(|_| union.branches().len() == 2)?;
         let inner = self.ty(union.branch(1 - null)?, place);
         let passing = Passing::Optional { inner: Box::new(inner.clone()), null_last: false };
-        let mut optional =
-            wrap(&inner, &quote!(::std::option::Option), &quote!(NullFirst), passing);
+        // JSON may tag any nullable value, so an `Option` needs its form whatever it holds.
+        let inner = Ty { serde_form: Some(serde::form(&inner)), ..inner };
+        let mut optional = wrap(
+            &inner,
+            &quote!(::std::option::Option),
+            &quote!(NullFirst),
+            &quote!(Nullable),
+            passing,
+        );
         if null == 1 {
             optional.put_null_last();
         }
@@ -266,11 +297,23 @@ impl<'a> Lowering<'a> {
     }
 }
 
-/// A generic `container` of `inner`, which needs the `marker` only if `inner` has one.
-fn wrap(inner: &Ty, container: &TokenStream, marker: &TokenStream, passing: Passing) -> Ty {
+/// A generic `container` of `inner`, which needs the `marker` and the `form` only if `inner` has its own.
+fn wrap(
+    inner: &Ty,
+    container: &TokenStream,
+    marker: &TokenStream,
+    form: &TokenStream,
+    passing: Passing,
+) -> Ty {
     let rust = &inner.rust;
     let marker = inner.marker.as_ref().map(|inner| quote!(__avro::#marker<#inner>));
-    Ty { rust: quote!(#container<#rust>), marker, passing }
+    let serde_form =
+        inner.serde_form.as_ref().map(|inner| quote!(__avro::serde_forms::#form<#inner>));
+    Ty { rust: quote!(#container<#rust>), marker, passing, serde_form }
+}
+
+fn in_form(ty: Ty, form: &TokenStream) -> Ty {
+    Ty { serde_form: Some(quote!(__avro::serde_forms::#form)), ..ty }
 }
 
 pub(super) fn naming(name: &str, doc: Option<&str>) -> Naming {

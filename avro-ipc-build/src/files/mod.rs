@@ -5,8 +5,11 @@ mod conveniences;
 mod cycles;
 mod declare;
 mod defaults;
+mod idempotent;
+mod libraries;
 mod lower;
 mod options;
+mod serde;
 mod service;
 
 use std::collections::HashSet;
@@ -81,17 +84,22 @@ pub(crate) fn generate(
     runtime: &syn::Path,
 ) -> Result<TokenStream, Error> {
     let mut options = Options::parse(settings, runtime)?;
+    idempotent::check(inputs, &settings.idempotent)?;
     let (catalog, scope) = Catalog::new(inputs, &options)?;
-    let mut lowering = Lowering::new(&catalog, scope, runtime);
+    let mut lowering = Lowering::new(&catalog, scope, runtime, options.libraries.clone());
     let services = lowering.lower(inputs, settings.types_only);
 
     let (mut declarations, mut impls) = (TokenStream::new(), TokenStream::new());
     impls.extend(
-        inputs.iter().enumerate().map(|(position, input)| embed(position, input, &catalog)),
+        inputs
+            .iter()
+            .enumerate()
+            .map(|(position, input)| embed(position, input, &catalog, settings)),
     );
     for def in &lowering.types {
         declarations.extend(declare::definition(def, &mut options));
         impls.extend([emit::type_impls(def), conveniences::impls(def, &catalog)]);
+        impls.extend(serde::Serde::new(def, &mut options).map(|serde| serde.impls()));
     }
     for service in &services {
         declarations.extend([
@@ -110,7 +118,12 @@ fn source_ident(position: usize) -> Ident {
     format_ident!("__SOURCE_{position}")
 }
 
-fn embed(position: usize, input: &Input, catalog: &Catalog<'_>) -> TokenStream {
+fn embed(
+    position: usize,
+    input: &Input,
+    catalog: &Catalog<'_>,
+    settings: &Settings,
+) -> TokenStream {
     let (constructor, text) = match input {
         Input::Protocol(protocol) => (quote!(of_protocol), protocol.text().to_owned()),
         Input::Schema { schema, .. } => (quote!(of_schema), schema.to_string()),
@@ -119,6 +132,11 @@ fn embed(position: usize, input: &Input, catalog: &Catalog<'_>) -> TokenStream {
         let (name, rust) = (ty.label(), catalog.entry(ty).stand_in()?);
         Some(quote!((#name, <#rust as __avro::Avro>::schema)))
     });
+    let marked = match input {
+        Input::Protocol(protocol) => idempotent::marked(protocol, &settings.idempotent),
+        Input::Schema { .. } => Vec::new(),
+    };
+    let marks = (!marked.is_empty()).then(|| quote!(.idempotent(&[#(#marked),*])));
     let ident = source_ident(position);
-    quote!(static #ident: __avro::Source = __avro::Source::#constructor(#text, &[#(#stand_ins),*]);)
+    quote!(static #ident: __avro::Source = __avro::Source::#constructor(#text, &[#(#stand_ins),*]) #marks;)
 }

@@ -8,6 +8,7 @@ use quote::{ToTokens, quote};
 use syn::parse::{Parse, Parser};
 use syn::{Attribute, Path};
 
+use super::libraries::Libraries;
 use crate::{Error, names};
 
 /// The options as text.
@@ -19,6 +20,8 @@ pub(crate) struct Settings {
     pub(crate) attributes: Vec<(String, String)>,
     pub(crate) types: Vec<(String, String)>,
     pub(crate) namespaces: Vec<(String, String)>,
+    pub(crate) libraries: Vec<String>,
+    pub(crate) idempotent: Vec<String>,
     pub(crate) crate_path: Option<String>,
 }
 
@@ -35,6 +38,7 @@ pub(super) struct Options {
     pub(super) serde: bool,
     pub(super) types: BTreeMap<String, syn::Type>,
     pub(super) namespaces: BTreeMap<String, Path>,
+    pub(super) libraries: Libraries,
     attributes: HashMap<String, TokenStream>,
     unused_targets: BTreeSet<String>,
 }
@@ -56,6 +60,7 @@ impl Options {
             serde: settings.serde,
             types: parse_values(&settings.types, "type")?,
             namespaces: parse_values(&settings.namespaces, "path")?,
+            libraries: Libraries::parse(&settings.libraries)?,
             unused_targets: attributes.keys().filter(|target| *target != "*").cloned().collect(),
             attributes,
         })
@@ -70,9 +75,9 @@ impl Options {
         })
     }
 
-    pub(super) fn attributes(&mut self, target: &str) -> Option<TokenStream> {
+    pub(super) fn attributes(&mut self, target: &str) -> TokenStream {
         self.unused_targets.remove(target);
-        self.attributes.get(target).cloned()
+        self.attributes.get(target).cloned().unwrap_or_default()
     }
 
     pub(super) fn check_all_used(&self) -> Result<(), Error> {

@@ -6,9 +6,12 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
-use syn::{Attribute, Error, Expr, ExprLit, Lit, LitStr, Meta, Path, Result, Token, parse_quote};
+use syn::{
+    Attribute, Error, Expr, ExprLit, Lit, LitStr, Meta, Path, Result, Token, Type, parse_quote,
+};
 
-use crate::description::Naming;
+use super::syntax;
+use crate::description::{Naming, Ty};
 
 pub(super) type Case = fn(&str) -> String;
 
@@ -35,6 +38,8 @@ pub(super) struct Attributes {
     pub(super) rename_all_fields: Option<Case>,
     /// The expression after `default =`.
     default: Option<Expr>,
+    /// The type after `logical =`, without its module.
+    logical: Option<TokenStream>,
 }
 
 impl Attributes {
@@ -95,6 +100,7 @@ impl Attributes {
             "namespace" => self.namespace = Some(checked(&text()?, true)?),
             "rename_all" => self.rename_all = Some(case(&text()?)?),
             "rename_all_fields" => self.rename_all_fields = Some(case(&text()?)?),
+            "logical" => self.logical = Some(logical(meta)?),
             "crate" if meta.input.peek2(LitStr) => self.runtime = Some(text()?.parse()?),
             "crate" => self.runtime = Some(meta.value()?.parse()?),
             "default" if meta.input.peek(Token![=]) => self.default = Some(meta.value()?.parse()?),
@@ -114,6 +120,15 @@ impl Attributes {
     pub(super) fn runtime(&self, default: &str) -> Path {
         let default = quote::format_ident!("{default}");
         self.runtime.clone().unwrap_or_else(|| parse_quote!(::#default))
+    }
+
+    /// The type of the field that has these attributes.
+    pub(super) fn lower(&self, ty: &Type) -> Ty {
+        let mut ty = syntax::lower(ty);
+        if let Some(logical) = &self.logical {
+            ty.set_logical(logical);
+        }
+        ty
     }
 
     /// The expression after `default =`, if there is one.
@@ -166,6 +181,16 @@ impl Attributes {
 
 pub(super) fn is_avro(attribute: &Attribute) -> bool {
     attribute.path().is_ident("avro")
+}
+
+/// The name is looked up in `avro_ipc::logical`, so that `Decimal` can mean another crate's type in the user's scope.
+fn logical(meta: &ParseNestedMeta<'_>) -> Result<TokenStream> {
+    let path = meta.value().and_then(|value| value.parse::<Path>()).map_err(|_| {
+        meta.error(
+            "name a type of `avro_ipc::logical`, as in `logical = TimestampMillis` or `logical = Decimal<9, 2>`",
+        )
+    })?;
+    Ok(path.segments.last().to_token_stream())
 }
 
 fn is_some(value: &Expr) -> bool {

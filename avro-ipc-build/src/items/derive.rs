@@ -36,7 +36,7 @@ pub(super) fn expand(item: &DeriveInput, runtime: &str) -> Result<TokenStream> {
 }
 
 fn structure(item: &DeriveInput, fields: &Fields) -> Result<(Attributes, Body)> {
-    let Some(inner) = only_unnamed(fields)? else {
+    let Some((inner, own)) = only_unnamed(fields)? else {
         let keys = ["alias", "crate", "error", "namespace", "rename", "rename_all"];
         let attributes = Attributes::parse(&item.attrs, "a struct", &keys)?;
         let record = fields::record(fields, attributes.rename_all, attributes.has("error"))?;
@@ -47,35 +47,35 @@ fn structure(item: &DeriveInput, fields: &Fields) -> Result<(Attributes, Body)> 
             Attributes::parse(&item.attrs, "a fixed", &["alias", "crate", "namespace", "rename"])?;
         return Ok((
             attributes,
-            Body::Fixed { inner: syntax::lower(inner), size: array.len.to_token_stream() },
+            Body::Fixed { inner: own.lower(inner), size: array.len.to_token_stream() },
         ));
     }
     let place = "a newtype, which has the schema of what it holds,";
     Ok((
         Attributes::parse(&item.attrs, place, &["crate"])?,
-        Body::Transparent(unnamed_payload(item, inner)?),
+        Body::Transparent(unnamed_payload(item, inner, &own)?),
     ))
 }
 
-/// The type of a newtype's one field.
-fn only_unnamed(fields: &Fields) -> Result<Option<&Type>> {
+/// The type and the attributes of a newtype's one field.
+fn only_unnamed(fields: &Fields) -> Result<Option<(&Type, Attributes)>> {
     match fields {
         Fields::Unnamed(list) if list.unnamed.len() == 1 => {
-            Attributes::parse(&list.unnamed[0].attrs, "a field without a name", &[])?;
-            Ok(Some(&list.unnamed[0].ty))
+            let syn::Field { attrs, ty, .. } = &list.unnamed[0];
+            Ok(Some((ty, Attributes::parse(attrs, "a field without a name", &["logical"])?)))
         }
         _ => Ok(None),
     }
 }
 
-fn unnamed_payload(item: &DeriveInput, ty: &Type) -> Result<Ty> {
+fn unnamed_payload(item: &DeriveInput, ty: &Type, attributes: &Attributes) -> Result<Ty> {
     if syntax::holds_directly(ty, &item.ident) {
         return Err(Error::new_spanned(
             ty,
             "only a record can hold itself in Avro; give this field a name",
         ));
     }
-    Ok(syntax::lower(ty))
+    Ok(attributes.lower(ty))
 }
 
 fn enumeration(item: &DeriveInput, data: &DataEnum) -> Result<(Attributes, Body)> {
@@ -92,8 +92,8 @@ fn enumeration(item: &DeriveInput, data: &DataEnum) -> Result<(Attributes, Body)
     let attributes = Attributes::parse(&item.attrs, "a union, which has no name in Avro,", &keys)?;
     let (mut branches, mut system, mut distinct) = (Vec::new(), None, Distinct::default());
     for variant in &data.variants {
-        let is_system =
-            only_unnamed(&variant.fields)?.is_some_and(|ty| syntax::is_named(ty, "SystemError"));
+        let is_system = only_unnamed(&variant.fields)?
+            .is_some_and(|(ty, _)| syntax::is_named(ty, "SystemError"));
         if is_system && attributes.has("error") {
             distinct.require("system error", variant, || {
                 "only one variant can hold a `SystemError`".to_owned()
@@ -141,12 +141,14 @@ fn branch(
     distinct: &mut Distinct,
 ) -> Result<Branch> {
     let (ident, is_error) = (variant.ident.clone(), container.has("error"));
-    if let Some(ty) = only_unnamed(&variant.fields)? {
+    if let Some((ty, own)) = only_unnamed(&variant.fields)? {
         Attributes::parse(&variant.attrs, "a variant that has the schema of what it holds", &[])?;
-        distinct.require(&branch_key(ty), ty, || {
+        let lowered = unnamed_payload(item, ty, &own)?;
+        let key = lowered.marker.as_ref().map_or_else(|| branch_key(ty), ToString::to_string);
+        distinct.require(&key, ty, || {
             "a union cannot have two branches of this kind; give the variant named fields, to make it a record".to_owned()
         })?;
-        let payload = Payload::Value(unnamed_payload(item, ty)?);
+        let payload = Payload::Value(lowered);
         return Ok(Branch { naming: Default::default(), ident, payload });
     }
     let can_be_null = matches!(variant.fields, Fields::Unit) && !is_error;

@@ -20,8 +20,11 @@ pub(super) fn record(fields: &Fields, case: Option<Case>, is_error: bool) -> Res
                 "the fields of an Avro record have names; write `{ name: Type }`",
             ));
         };
-        let attributes =
-            Attributes::parse(&field.attrs, "a field", &["alias", "default", "rename", "skip"])?;
+        let attributes = Attributes::parse(
+            &field.attrs,
+            "a field",
+            &["alias", "default", "logical", "rename", "skip"],
+        )?;
         if attributes.has("skip") {
             if let Some(value) = attributes.default_value() {
                 let advice = "a skipped field is read as its type's `Default`; remove this value";
@@ -50,7 +53,7 @@ pub(super) fn field(
     }
     let naming = attributes.naming(ident, case, None)?;
     names.name(&naming.name, ident)?;
-    let mut ty = syntax::lower(ty);
+    let mut ty = attributes.lower(ty);
     // Several Avro libraries take a union's default only from its first branch.
     if attributes.default_is_some() {
         ty.put_null_last();

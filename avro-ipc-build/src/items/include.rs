@@ -10,8 +10,8 @@ use syn::{Attribute, Error, Ident, LitStr, Path, Result, Token, parenthesized};
 
 use crate::Generator;
 
-const OPTIONS: &str =
-    "`attribute`, `derive`, `include_dir`, `map_namespace`, `map_type` or `serde`";
+const OPTIONS: &str = "`attribute`, `derive`, `idempotent`, `include_dir`, `logical_types`, \
+                       `map_namespace`, `map_type` or `serde`";
 
 pub(super) fn expand(input: ParseStream<'_>, warn: impl FnMut(&str)) -> Result<TokenStream> {
     let runtime: Path = input.parse()?;
@@ -60,6 +60,10 @@ fn argument(
         "include_dir" => list(input, <LitStr as Parse>::parse)?
             .fold(generator, |it, dir| it.include_dir(root.join(dir.value()))),
         "derive" => list(input, Path::parse)?.fold(generator, |it, path| it.derive(text(&path))),
+        "idempotent" => list(input, <LitStr as Parse>::parse)?
+            .fold(generator, |it, message| it.idempotent(message.value())),
+        "logical_types" => list(input, <Ident as Parse>::parse)?
+            .fold(generator, |it, name| it.logical_types(name.to_string())),
         "map_type" => {
             list(input, pair::<syn::Type>)?.fold(generator, |it, (name, ty)| it.map_type(name, ty))
         }

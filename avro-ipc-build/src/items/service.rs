@@ -151,7 +151,8 @@ fn parameters(sig: &Signature, case: Option<Case>) -> Result<(bool, Record)> {
                 "the parameters of a message have names; write `name: Type`",
             ));
         };
-        let attributes = Attributes::parse(attrs, "a parameter", &["alias", "default", "rename"])?;
+        let attributes =
+            Attributes::parse(attrs, "a parameter", &["alias", "default", "logical", "rename"])?;
         record.fields.push(fields::field(&name.ident, ty, &attributes, case, &mut distinct)?);
     }
     Ok((takes_context, record))

@@ -75,9 +75,7 @@ impl BigDecimal {
     /// The same number with exactly `scale` digits after the point and at most `precision` in all.
     /// Fails rather than round.
     pub fn rescale(&self, precision: u32, scale: u32) -> Result<Self, ConversionError> {
-        let refuse = |why: &str| {
-            ConversionError::new(format!("{self} has {why} for decimal({precision}, {scale})"))
-        };
+        let refuse = |why: &str| format!("{self} has {why} for decimal({precision}, {scale})");
         let scale = i32::try_from(scale).map_err(|_| too_large())?;
         if self.unscaled() == Some(0) {
             return Ok(if scale == self.scale { self.clone() } else { Self::new(0, scale) });
@@ -85,7 +83,7 @@ impl BigDecimal {
         let added = i64::from(scale) - i64::from(self.scale);
         let length = i64::from(self.precision()) + added;
         if length > i64::from(precision) {
-            return Err(refuse("too many digits"));
+            return Err(ConversionError::new(refuse("too many digits")));
         }
         if added == 0 {
             return Ok(self.clone());
@@ -93,7 +91,7 @@ impl BigDecimal {
         let mut digits = self.unscaled.digits();
         digits.truncate(digits.trim_end_matches('0').len());
         let zeros = usize::try_from(length - digits.len() as i64)
-            .map_err(|_| refuse("too many digits after the point"))?;
+            .map_err(|_| ConversionError::inexact(refuse("too many digits after the point")))?;
         if zeros > MAX_DIGITS {
             return Err(too_large());
         }

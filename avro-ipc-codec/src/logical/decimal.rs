@@ -84,3 +84,21 @@ macro_rules! decimal {
 
 decimal!(Decimal);
 decimal!(FixedDecimal, SIZE);
+
+/// Implements `TryFrom` another crate's decimal, which must convert to [`BigDecimal`].
+#[cfg(any(feature = "bigdecimal", feature = "rust_decimal"))]
+macro_rules! through_big_decimal {
+    ($theirs:ty => $name:ident $(, $size:ident)?) => {
+        impl<$(const $size: usize,)? const PRECISION: u32, const SCALE: u32> TryFrom<$theirs>
+            for $name<$($size,)? PRECISION, SCALE>
+        {
+            type Error = ConversionError;
+
+            fn try_from(number: $theirs) -> Result<Self, ConversionError> {
+                BigDecimal::try_from(number)?.try_into()
+            }
+        }
+    };
+}
+#[cfg(any(feature = "bigdecimal", feature = "rust_decimal"))]
+pub(super) use through_big_decimal;

@@ -2,8 +2,8 @@
 //!
 //! | Logical type | Rust type | Text form | Converts to and from |
 //! |---|---|---|---|
-//! | `decimal` | [`Decimal`], [`FixedDecimal`] | `-12.50` | `bigdecimal::BigDecimal` |
-//! | `big-decimal` | [`BigDecimal`] | `-12.50`, `125E+3` | `bigdecimal::BigDecimal` |
+//! | `decimal` | [`Decimal`], [`FixedDecimal`] | `-12.50` | `rust_decimal::Decimal`, `bigdecimal::BigDecimal` |
+//! | `big-decimal` | [`BigDecimal`] | `-12.50`, `125E+3` | The same |
 //! | `uuid` | [`Uuid`], [`FixedUuid`] | `123e4567-e89b-12d3-a456-426614174000` | `uuid::Uuid` |
 //! | `date` | [`Date`] | `2024-02-29` | jiff's `Date`, chrono's `NaiveDate` |
 //! | `time-*` | [`TimeMillis`], [`TimeMicros`] | `13:05:00.250` | jiff's `Time`, chrono's `NaiveTime` |
@@ -14,6 +14,9 @@
 //! The text form is what `Display`, `FromStr`, plain JSON and serde use. The conversions come with
 //! the feature named after the crate. None of them rounds or wraps: one that could lose anything is
 //! a `TryFrom` that fails with a [`ConversionError`].
+//!
+//! Except for `Span`, the types in the last column implement `Avro` themselves, as the finest logical
+//! type that suits them. `#[avro(logical = TimestampMillis)]` on a field chooses another.
 //!
 //! ```
 //! use avro_ipc_codec::logical::{Decimal, TimestampMillis};
@@ -31,6 +34,7 @@ mod decimal;
 mod duration;
 mod encoding;
 mod error;
+pub(crate) mod mapped;
 mod time;
 mod unscaled;
 mod uuid;
@@ -40,6 +44,8 @@ mod with_bigdecimal;
 mod with_chrono;
 #[cfg(feature = "jiff")]
 mod with_jiff;
+#[cfg(feature = "rust_decimal")]
+mod with_rust_decimal;
 #[cfg(feature = "serde")]
 mod with_serde;
 

@@ -29,7 +29,7 @@ macro_rules! counted {
                 let floor = Self::from_nanos_floor(nanos)?;
                 match nanos - floor.as_nanos() {
                     0 => Ok(floor),
-                    excess => Err(ConversionError::new(format!(
+                    excess => Err(ConversionError::inexact(format!(
                         "{excess} ns after {floor} is finer than {} can hold", $avro
                     ))),
                 }

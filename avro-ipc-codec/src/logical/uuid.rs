@@ -86,3 +86,6 @@ macro_rules! uuid {
 
 uuid!(Uuid, FixedUuid);
 uuid!(FixedUuid, Uuid);
+
+#[cfg(feature = "uuid")]
+super::mapped::foreign!(::uuid::Uuid => Uuid);

@@ -2,6 +2,8 @@
 
 use bigdecimal::num_bigint::BigInt;
 
+use super::decimal::through_big_decimal;
+use super::mapped::foreign;
 use super::{BigDecimal, ConversionError, Decimal, FixedDecimal};
 
 impl From<BigDecimal> for bigdecimal::BigDecimal {
@@ -21,7 +23,7 @@ impl TryFrom<bigdecimal::BigDecimal> for BigDecimal {
     }
 }
 
-macro_rules! through_big_decimal {
+macro_rules! from_decimal {
     ($name:ident $(, $size:ident)?) => {
         impl<$(const $size: usize,)? const PRECISION: u32, const SCALE: u32>
             From<$name<$($size,)? PRECISION, SCALE>> for bigdecimal::BigDecimal
@@ -31,17 +33,11 @@ macro_rules! through_big_decimal {
             }
         }
 
-        impl<$(const $size: usize,)? const PRECISION: u32, const SCALE: u32>
-            TryFrom<bigdecimal::BigDecimal> for $name<$($size,)? PRECISION, SCALE>
-        {
-            type Error = ConversionError;
-
-            fn try_from(number: bigdecimal::BigDecimal) -> Result<Self, ConversionError> {
-                BigDecimal::try_from(number)?.try_into()
-            }
-        }
+        through_big_decimal!(bigdecimal::BigDecimal => $name $(, $size)?);
     };
 }
 
-through_big_decimal!(Decimal);
-through_big_decimal!(FixedDecimal, SIZE);
+from_decimal!(Decimal);
+from_decimal!(FixedDecimal, SIZE);
+
+foreign!(bigdecimal::BigDecimal => BigDecimal, "round it first, as with `round`");

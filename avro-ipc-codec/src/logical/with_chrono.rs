@@ -3,6 +3,7 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
 
 use super::calendar::{DAY, SECOND};
+use super::mapped::foreign;
 use super::time::convert_by_nanos;
 use super::{
     ConversionError, Date, LocalTimestampMicros, LocalTimestampMillis, LocalTimestampNanos,
@@ -44,3 +45,10 @@ convert_by_nanos! {
     |time| to_nanos(time.and_utc()),
     |nanos| Some(from_nanos(nanos)?.naive_utc())
 }
+
+const ROUNDING: &str = "round it first, as with `SubsecRound::trunc_subsecs`";
+
+foreign!(NaiveDate => Date, ROUNDING);
+foreign!(NaiveTime => TimeMicros, ROUNDING);
+foreign!(DateTime<Utc> => TimestampNanos, ROUNDING);
+foreign!(NaiveDateTime => LocalTimestampNanos, ROUNDING);

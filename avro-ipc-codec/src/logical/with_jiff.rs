@@ -4,6 +4,7 @@ use jiff::civil::{self, DateTime};
 use jiff::{SignedDuration, Span, Timestamp};
 
 use super::calendar::SECOND;
+use super::mapped::foreign;
 use super::time::convert_by_nanos;
 use super::{
     ConversionError, Date, Duration, LocalTimestampMicros, LocalTimestampMillis,
@@ -39,6 +40,13 @@ convert_by_nanos! {
     |time| Ok(time.duration_since(EPOCH).as_nanos()),
     |nanos| EPOCH.checked_add(duration(nanos)?).ok()
 }
+
+const ROUNDING: &str = "round it first, as with `round`";
+
+foreign!(civil::Date => Date, ROUNDING);
+foreign!(civil::Time => TimeMicros, ROUNDING);
+foreign!(Timestamp => TimestampNanos, ROUNDING);
+foreign!(DateTime => LocalTimestampNanos, ROUNDING);
 
 impl TryFrom<Duration> for Span {
     type Error = ConversionError;

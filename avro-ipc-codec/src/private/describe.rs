@@ -8,10 +8,9 @@ use avro_ipc_schema::{
     Builder, FieldDef, Json, Kind, NamedDef, Protocol, ProtocolDef, Type, TypeId,
 };
 
-use super::Result;
-use crate::Avro;
-use crate::binary::{DecodeLimits, Decoder, wrong_plan};
-use crate::typed::{decode_map, to_vec};
+use super::{Codec, Result};
+use crate::binary::{DecodeLimits, Decoder, write_whole, wrong_plan};
+use crate::typed::decode_map;
 
 /// Defines the named type of `T`.
 pub fn named<T>(
@@ -66,31 +65,38 @@ pub(super) fn while_set<T>(flag: &'static LocalKey<Cell<bool>>, run: impl FnOnce
 ///
 /// Turning the value into JSON needs the finished schema of its type, which may contain this very field. That schema
 /// is therefore built apart, with no defaults.
-pub fn default_json<T: Avro>(field: FieldDef, name: &str, value: impl FnOnce() -> T) -> FieldDef {
+pub fn default_json<C: Codec>(
+    field: FieldDef,
+    name: &str,
+    value: impl FnOnce() -> C::Value,
+) -> FieldDef {
     thread_local! {
         static OMIT_DEFAULTS: Cell<bool> = const { Cell::new(false) };
     }
     if OMIT_DEFAULTS.get() {
         return field;
     }
-    let json = while_set(&OMIT_DEFAULTS, || to_json(&value()));
+    let json = while_set(&OMIT_DEFAULTS, || to_json::<C>(&value()));
     field.default(
         json.unwrap_or_else(|error| panic!("the default of `{name}` has no Avro form: {error}")),
     )
 }
 
-fn to_json<T: Avro>(value: &T) -> Result<Json> {
-    let encoded = to_vec(value)?;
+fn to_json<C: Codec>(value: &C::Value) -> Result<Json> {
+    let encoded = write_whole(|out| C::encode(value, out))?;
     // `None` is by far the commonest default, and needs no schema, however many types it would hold.
-    if encoded == [0] && T::NULL_INDEX == Some(0) && T::BRANCHES.is_some() {
+    if encoded == [0] && C::STARTS_WITH_NULL {
         return Ok(Json::Null);
     }
+    let mut builder = Builder::new();
+    let root = C::describe(&mut builder);
+    let schema = builder.finish(root).map_err(crate::DataError::invalid)?;
     let json =
-        read_json(&mut Decoder::from_slice(&encoded, DecodeLimits::default()), T::schema().root())?;
+        read_json(&mut Decoder::from_slice(&encoded, DecodeLimits::default()), schema.root())?;
 
     // A default does not name its branch of a union: it is taken as the first that it fits.
     let mut builder = Builder::new();
-    let field = FieldDef::new("value", T::describe(&mut builder)).default(json.clone());
+    let field = FieldDef::new("value", C::describe(&mut builder)).default(json.clone());
     let holder = builder.named("avro_ipc.DefaultHolder", "", |_| NamedDef::record([field]));
     let holder = builder.finish(holder).map_err(crate::DataError::invalid)?;
     let field = holder.root().as_record().and_then(|record| record.field(0));

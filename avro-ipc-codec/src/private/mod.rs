@@ -6,8 +6,6 @@
 mod describe;
 mod errors;
 pub mod out_of_line;
-#[cfg(feature = "serde")]
-pub mod serde_fixed;
 mod source;
 
 pub use std::borrow::Borrow;
@@ -23,20 +21,38 @@ pub use std::vec::Vec;
 
 pub use avro_ipc_macros::include_protocol;
 pub use avro_ipc_schema::{
-    Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Step, TypeId,
+    Builder, FieldDef, MessageDef, NamedDef, Protocol, ProtocolDef, Schema, Step, TypeId,
 };
+#[cfg(feature = "bigdecimal")]
+pub use bigdecimal;
+#[cfg(feature = "chrono")]
+pub use chrono;
 pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
 pub use errors::{DeclaredErrors, ErrorRecord};
+#[cfg(feature = "jiff")]
+pub use jiff;
+#[cfg(feature = "rust_decimal")]
+pub use rust_decimal;
 #[cfg(feature = "serde")]
 pub use serde;
 pub use source::Source;
+#[cfg(feature = "uuid")]
+pub use uuid;
 
 pub use crate::binary::DataError;
 pub use crate::binary::{Decoder, Encoder, first_step, wrong_plan};
+pub use crate::logical;
+pub use crate::logical::mapped::{Mapped, WithLogical};
 pub use crate::typed::Avro;
 pub use crate::typed::codec::{Codec, LargeFixed};
 pub use crate::typed::containers::{ArrayOf, MapOf, NullFirst, NullLast};
 pub use crate::typed::fields::Fields;
+
+/// What the serde attributes of generated types name.
+#[cfg(feature = "serde")]
+pub mod serde_forms {
+    pub use crate::value::serde_generated::*;
+}
 
 /// The result of encoding or decoding, unless told otherwise.
 pub type Result<T = (), E = DataError> = std::result::Result<T, E>;

@@ -14,6 +14,7 @@ pub struct Source {
     text: &'static str,
     is_protocol: bool,
     stand_ins: &'static [StandIn],
+    idempotent: &'static [&'static str],
     parsed: OnceLock<Parsed>,
     checked: OnceLock<()>,
 }
@@ -29,13 +30,27 @@ impl Source {
         Self::new(text, true, stand_ins)
     }
 
+    /// Marks messages as idempotent, which leaves the protocol's text as it is.
+    #[must_use]
+    pub const fn idempotent(mut self, messages: &'static [&'static str]) -> Self {
+        self.idempotent = messages;
+        self
+    }
+
     /// The text of a schema.
     pub const fn of_schema(text: &'static str, stand_ins: &'static [StandIn]) -> Self {
         Self::new(text, false, stand_ins)
     }
 
     const fn new(text: &'static str, is_protocol: bool, stand_ins: &'static [StandIn]) -> Self {
-        Self { text, is_protocol, stand_ins, parsed: OnceLock::new(), checked: OnceLock::new() }
+        Self {
+            text,
+            is_protocol,
+            stand_ins,
+            idempotent: &[],
+            parsed: OnceLock::new(),
+            checked: OnceLock::new(),
+        }
     }
 
     /// The protocol.
@@ -73,8 +88,8 @@ impl Source {
     fn parse(&self) -> Parsed {
         let entry = |ty: Type<'_>| (ty.label().to_owned(), ty.to_schema());
         if self.is_protocol {
-            let protocol =
-                Protocol::parse_verbatim(self.text).expect("the generator checked the text");
+            let protocol = Protocol::parse_verbatim(self.text, self.idempotent)
+                .expect("the generator checked the text");
             Parsed { types: protocol.types().map(entry).collect(), protocol: Some(protocol) }
         } else {
             let schema = Schema::parse_stored(self.text, usize::MAX)

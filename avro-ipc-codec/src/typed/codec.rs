@@ -28,6 +28,9 @@ pub trait Codec {
     /// Whether it is null, or a union with a null branch.
     const HAS_NULL: bool = false;
 
+    /// Whether it is a union whose first branch is null.
+    const STARTS_WITH_NULL: bool = false;
+
     /// See [`Avro::ENCODED_AS_ZEROS`].
     const ENCODED_AS_ZEROS: Option<Self::Value> = None;
 
@@ -115,6 +118,7 @@ impl<T: Avro> Codec for T {
     };
     const LISTS_BRANCHES: bool = T::BRANCHES.is_some();
     const HAS_NULL: bool = T::NULL_INDEX.is_some();
+    const STARTS_WITH_NULL: bool = T::BRANCHES.is_some() && matches!(T::NULL_INDEX, Some(0));
     const ENCODED_AS_ZEROS: Option<T> = <T as Avro>::ENCODED_AS_ZEROS;
 
     fn describe(builder: &mut Builder) -> TypeId {

@@ -214,8 +214,8 @@ macro_rules! map {
 }
 
 map!(pub MapOf, Map<;>, decode_map, 1, Some(Map::new()));
-map!(HashMapOf, HashMap<String; S>, decode_hash_map, SMALLEST_TABLE, None);
-map!(TreeMapOf, BTreeMap<String;>, decode_tree_map, TREE_NODE_ENTRIES, Some(BTreeMap::new()));
+map!(pub HashMapOf, HashMap<String; S>, decode_hash_map, SMALLEST_TABLE, None);
+map!(pub TreeMapOf, BTreeMap<String;>, decode_tree_map, TREE_NODE_ENTRIES, Some(BTreeMap::new()));
 
 /// A union of `C` and null, with the null first or `LAST`.
 pub struct Nullable<C, const LAST: bool>(PhantomData<C>);
@@ -241,6 +241,7 @@ impl<C: Codec, const LAST: bool> Codec for Nullable<C, LAST> {
         C::BRANCH_COUNT + 1
     };
     const HAS_NULL: bool = true;
+    const STARTS_WITH_NULL: bool = !LAST;
     const ENCODED_AS_ZEROS: Option<Self::Value> = if LAST { None } else { Some(None) };
 
     fn describe(builder: &mut Builder) -> TypeId {

@@ -59,7 +59,7 @@ impl fmt::Display for Value {
     }
 }
 
-fn from_json(json: &Json) -> Result<Value, DataError> {
+pub(super) fn from_json(json: &Json) -> Result<Value, DataError> {
     match json {
         Json::Null => Ok(Value::Null),
         Json::Bool(value) => Ok(Value::Boolean(*value)),
@@ -97,7 +97,7 @@ fn into_json(value: Value) -> Json {
 }
 
 /// With `trust_records`, a record's own schema tags the unions inside it, provided that it fits.
-fn render_untyped(value: &Value, trust_records: bool) -> Value {
+pub(super) fn render_untyped(value: &Value, trust_records: bool) -> Value {
     let inner = |value: &Value| Ok(render_untyped(value, trust_records));
     let rendered = match value {
         Value::Array(items) => map_items(items, inner),
@@ -168,13 +168,27 @@ fn render_union(value: &Value, union: Union<'_>, dialect: Dialect) -> Result<Val
 }
 
 fn tag_if_needed(rendered: Value, branch: Type<'_>, union: Union<'_>, dialect: Dialect) -> Value {
+    if needs_tag(&rendered, branch, union, dialect) {
+        Value::object([(branch.label(), rendered)])
+    } else {
+        rendered
+    }
+}
+
+/// Whether `rendered`, a value of `branch`, would not be read back as that branch without a tag.
+pub(super) fn needs_tag(
+    rendered: &Value,
+    branch: Type<'_>,
+    union: Union<'_>,
+    dialect: Dialect,
+) -> bool {
     let reads_back = |(chosen, contents): (Type<'_>, &Value)| {
-        chosen.is(branch) && std::ptr::eq(contents, &rendered)
+        chosen.is(branch) && std::ptr::eq(contents, rendered)
     };
     let is_clear = rendered.is_null()
         || dialect == Dialect::PlainJson
-            && Fitter::new(dialect).choose(&rendered, union).is_ok_and(reads_back);
-    if is_clear { rendered } else { Value::object([(branch.label(), rendered)]) }
+            && Fitter::new(dialect).choose(rendered, union).is_ok_and(reads_back);
+    !is_clear
 }
 
 /// Renders a scalar, or fits a value that lacks its type's variant and renders that.
@@ -203,7 +217,7 @@ fn render_other(value: &Value, ty: Type<'_>, dialect: Dialect) -> Result<Value, 
     })
 }
 
-fn render_scalar(value: &Value) -> Value {
+pub(super) fn render_scalar(value: &Value) -> Value {
     match value {
         Value::Int(value) => Value::Long((*value).into()),
         Value::Float(value) => real(shortest_double(*value)),

@@ -30,6 +30,8 @@ mod scalar;
 #[cfg(feature = "serde")]
 mod serde_from_value;
 #[cfg(feature = "serde")]
+pub(crate) mod serde_generated;
+#[cfg(feature = "serde")]
 mod serde_to_value;
 mod typed;
 mod write;

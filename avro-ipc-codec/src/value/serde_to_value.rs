@@ -23,7 +23,7 @@ impl Value {
         value: &T,
         schema: &Schema,
     ) -> Result<Self, DataError> {
-        let loose = value.serialize(Serializer { depth_left: DEFAULT_MAX_DEPTH })?;
+        let loose = value.serialize(Serializer::<false> { depth_left: DEFAULT_MAX_DEPTH })?;
         Fitter::new(Dialect::Serde).fit(&loose, schema.root())
     }
 }
@@ -36,13 +36,22 @@ impl ser::Error for DataError {
 
 type Converted = Result<Value, DataError>;
 
+/// What `value` would write to JSON, with no schema applied.
+pub(super) fn to_buffer<T: Serialize>(value: &T) -> Converted {
+    value.serialize(Serializer::<true> { depth_left: DEFAULT_MAX_DEPTH })
+}
+
+/// With `JSON`, unit structs and variants take the forms that they have in JSON.
 #[derive(Clone, Copy)]
-struct Serializer {
+pub(super) struct Serializer<const JSON: bool> {
     depth_left: usize,
 }
 
-impl Serializer {
-    fn compound<T: Default>(self, variant: Option<&'static str>) -> Result<Compound<T>, DataError> {
+impl<const JSON: bool> Serializer<JSON> {
+    fn compound<T: Default>(
+        self,
+        variant: Option<&'static str>,
+    ) -> Result<Compound<T, JSON>, DataError> {
         let inner = Self { depth_left: self.depth_left.checked_sub(1).ok_or_else(too_deep)? };
         Ok(Compound { inner, variant, parts: T::default(), key: String::new() })
     }
@@ -56,16 +65,16 @@ macro_rules! scalars {
     )+};
 }
 
-impl ser::Serializer for Serializer {
+impl<const JSON: bool> ser::Serializer for Serializer<JSON> {
     type Ok = Value;
     type Error = DataError;
-    type SerializeSeq = Compound<Vec<Value>>;
-    type SerializeTuple = Compound<Vec<Value>>;
-    type SerializeTupleStruct = Compound<Vec<Value>>;
-    type SerializeTupleVariant = Compound<Vec<Value>>;
-    type SerializeMap = Compound<Map<Value>>;
-    type SerializeStruct = Compound<Map<Value>>;
-    type SerializeStructVariant = Compound<Map<Value>>;
+    type SerializeSeq = Compound<Vec<Value>, JSON>;
+    type SerializeTuple = Compound<Vec<Value>, JSON>;
+    type SerializeTupleStruct = Compound<Vec<Value>, JSON>;
+    type SerializeTupleVariant = Compound<Vec<Value>, JSON>;
+    type SerializeMap = Compound<Map<Value>, JSON>;
+    type SerializeStruct = Compound<Map<Value>, JSON>;
+    type SerializeStructVariant = Compound<Map<Value>, JSON>;
 
     scalars! {
         serialize_bool: bool => bool,
@@ -104,11 +113,11 @@ impl ser::Serializer for Serializer {
     }
 
     fn serialize_unit_struct(self, _: &'static str) -> Converted {
-        Ok(Value::Map(Map::new()))
+        Ok(if JSON { Value::Null } else { Value::Map(Map::new()) })
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Converted {
-        Ok(Value::object([(variant, Value::Null)]))
+        Ok(if JSON { variant.into() } else { Value::object([(variant, Value::Null)]) })
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(
@@ -175,15 +184,15 @@ impl ser::Serializer for Serializer {
 }
 
 /// An array or map in the making.
-struct Compound<T> {
-    inner: Serializer,
+pub(super) struct Compound<T, const JSON: bool> {
+    inner: Serializer<JSON>,
     variant: Option<&'static str>,
     parts: T,
     /// The key of a map's next value.
     key: String,
 }
 
-impl<T: Into<Value>> Compound<T> {
+impl<T: Into<Value>, const JSON: bool> Compound<T, JSON> {
     fn finish(self) -> Value {
         match self.variant {
             Some(variant) => Value::object([(variant, self.parts.into())]),
@@ -194,7 +203,7 @@ impl<T: Into<Value>> Compound<T> {
 
 macro_rules! arrays {
     ($($trait:ident::$method:ident),+) => {$(
-        impl ser::$trait for Compound<Vec<Value>> {
+        impl<const JSON: bool> ser::$trait for Compound<Vec<Value>, JSON> {
             type Ok = Value;
             type Error = DataError;
 
@@ -216,7 +225,7 @@ arrays!(SerializeTupleStruct::serialize_field, SerializeTupleVariant::serialize_
 
 macro_rules! structs {
     ($($trait:ident),+) => {$(
-        impl ser::$trait for Compound<Map<Value>> {
+        impl<const JSON: bool> ser::$trait for Compound<Map<Value>, JSON> {
             type Ok = Value;
             type Error = DataError;
 
@@ -234,7 +243,7 @@ macro_rules! structs {
 
 structs!(SerializeStruct, SerializeStructVariant);
 
-impl ser::SerializeMap for Compound<Map<Value>> {
+impl<const JSON: bool> ser::SerializeMap for Compound<Map<Value>, JSON> {
     type Ok = Value;
     type Error = DataError;
 

@@ -43,11 +43,16 @@ impl Protocol {
 
     /// Parses what [`text`](Self::text) once returned, and keeps it as the protocol's text.
     ///
-    /// Printing a parsed text can reorder its types. This way the MD5 stays the same.
+    /// Printing a parsed text can reorder its types. This way the MD5 stays the same. The messages
+    /// named in `idempotent` become so without the property, which would change the text.
     #[doc(hidden)]
-    pub fn parse_verbatim(text: &str) -> Result<Protocol, ParseError> {
-        let protocol = Self::parse(text)?;
-        protocol.0.text.get_or_init(|| text.into());
+    pub fn parse_verbatim(text: &str, idempotent: &[&str]) -> Result<Protocol, ParseError> {
+        let mut protocol = Self::parse(text)?;
+        let parts = Arc::get_mut(&mut protocol.0).expect("a new protocol is not shared");
+        parts.text.get_or_init(|| text.into());
+        for message in &mut parts.messages {
+            message.idempotent |= idempotent.contains(&message.name.as_str());
+        }
         Ok(protocol)
     }
 
@@ -208,7 +213,8 @@ impl Message {
         self.one_way
     }
 
-    /// Whether the message has the property `"idempotent": true`, and so may be retried.
+    /// Whether the message may be retried: it has the property `"idempotent": true`, or the generator's
+    /// option `idempotent` names it.
     #[inline]
     pub fn is_idempotent(&self) -> bool {
         self.idempotent

@@ -32,7 +32,7 @@ fn an_embedded_text_keeps_its_hash_although_printing_is_not_idempotent() {
     let mut changed = 0;
     for (path, md5) in vectors() {
         let original = Protocol::load(&path).unwrap();
-        assert_eq!(hex(&Protocol::parse_verbatim(original.text()).unwrap().md5()), md5);
+        assert_eq!(hex(&Protocol::parse_verbatim(original.text(), &[]).unwrap().md5()), md5);
         changed += usize::from(Protocol::parse(original.text()).unwrap() != original);
     }
     assert_eq!(changed, 2);

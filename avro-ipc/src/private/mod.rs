@@ -21,7 +21,9 @@ pub use crate::{
 /// |---|---|
 /// | `include_dir("dir")` | Also looks there for IDL imports. |
 /// | `derive(Eq, Hash)` | Derives more traits for every data type. |
-/// | `serde` | Derives serde's traits, under the Avro names. Needs the feature `serde`. |
+/// | `serde` | Implements serde's traits, with the schema's defaults and plain JSON. Needs the feature `serde`. |
+/// | `logical_types(uuid, chrono, rust_decimal)` | Uses these crates' types, or those of `jiff` and `bigdecimal`, for logical types. Needs the features of those names. |
+/// | `idempotent("getUser")` | Lets calls of these messages be retried, with no change to the protocol's text. |
 /// | `attribute("com.acme.User" = #[non_exhaustive])` | Adds an attribute to a type, a field (`"com.acme.User.id"`) or all types (`"*"`). |
 /// | `map_type("com.acme.Id" = crate::Id)` | Uses your own type, which implements `Avro`. |
 /// | `map_namespace("com.acme.common" = crate::common)` | Uses types that were generated in another module. |

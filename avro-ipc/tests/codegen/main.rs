@@ -7,6 +7,16 @@ mod derive;
 mod limits;
 mod memory;
 mod options;
+#[cfg(all(
+    feature = "bigdecimal",
+    feature = "chrono",
+    feature = "jiff",
+    feature = "rust_decimal",
+    feature = "uuid"
+))]
+mod other_crates;
+#[cfg(feature = "serde")]
+mod plain_json;
 mod project;
 mod projects;
 mod resolution;

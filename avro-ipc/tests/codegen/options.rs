@@ -70,17 +70,29 @@ fn schema_files_stand_alone_and_may_use_each_other() {
     check::<Path>();
 }
 
-#[cfg(feature = "serde")]
-#[test]
-fn serde_uses_the_avro_names() {
-    mod generated {
-        avro_ipc::include_protocol!("tests/codegen/protocols/awkward.avpr", serde);
+#[tokio::test]
+async fn an_option_makes_calls_idempotent_and_leaves_the_protocol_as_it_is() {
+    avro_ipc::include_protocol!(
+        "tests/codegen/protocols/billing.avdl",
+        "tests/codegen/protocols/refunds.avdl",
+        idempotent("billing.Billing.get"),
+    );
+    let (marked, file) = (BillingClient::protocol(), together::BillingClient::protocol());
+    assert_eq!((marked.text(), marked.md5()), (file.text(), file.md5()));
+    assert!(!file.message("get").unwrap().is_idempotent());
+    assert!(!RefundsClient::protocol().message("get").unwrap().is_idempotent());
+
+    struct Denier;
+    impl Billing for Denier {
+        async fn get(&self, _: &avro_ipc::Context, _: Id) -> Result<Invoice, GetError> {
+            Err(Denied { reason: "no".into() }.into())
+        }
     }
-    let json = serde_json::json!({
-        "type": "A_1", "loop": [], "self": vec![1; 40], "Self": {}, "crate": {"str": "s"},
-        "userId": 1, "user_id": 2, "input": null, "_1": vec![2; 4096],
+    let check = tower::util::MapRequestLayer::new(|request: avro_ipc::Request| {
+        assert!(request.is_idempotent());
+        request
     });
-    let value: generated::Option = serde_json::from_value(json.clone()).unwrap();
-    assert_eq!((value.user_id_2, value.self_.0), (1, [1; 40]));
-    assert_eq!(serde_json::to_value(value).unwrap(), json);
+    let channel = avro_ipc::Channel::in_memory(BillingServer::new(Denier)).layer(check);
+    let reply = BillingClient::new(channel).get(Id([1; 4])).await;
+    assert!(matches!(reply, Err(avro_ipc::CallError::Declared(_))), "{reply:?}");
 }
