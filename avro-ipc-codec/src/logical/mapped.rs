@@ -148,6 +148,3 @@ macro_rules! foreign {
     };
 }
 pub(super) use foreign;
-
-// The standard library's clock needs no feature.
-foreign!(std::time::SystemTime => super::TimestampNanos);

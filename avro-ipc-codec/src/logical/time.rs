@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::ConversionError;
 use super::calendar::{self, DAY, SECOND};
+use super::mapped::foreign;
 
 const MILLISECOND: i128 = 1_000_000;
 const MICROSECOND: i128 = 1_000;
@@ -136,6 +137,8 @@ timestamps! {
     TimestampNanos, LocalTimestampNanos, "timestamp-nanos", "local-timestamp-nanos",
     1, "nanoseconds"
 }
+
+foreign!(SystemTime => TimestampNanos);
 
 fn system_nanos(time: SystemTime) -> i128 {
     match time.duration_since(UNIX_EPOCH) {
