@@ -140,6 +140,8 @@ fn json_in_the_form_of_serdes_derives_is_read_too() {
     assert_eq!(many(json!({"RightV1Item": {"n": 5}})), awkward::RightV1Item { n: 5 }.into());
     let items = vec![awkward::UnionsManyArrayItem::Double(1.0)];
     assert_eq!(many(json!({"Array": [{"Double": 1.0}]})), items.into());
+    let objects = |json| serde_json::from_value::<documents::OverlapsObjects>(json).unwrap();
+    assert_eq!(objects(json!({"Map": {"a": {"Left": {"n": 1}}}})), objects(json!({"a": {"n": 1}})));
     // Where both readings fit, plain JSON has the say.
     assert_eq!(many(json!("Null")), String::from("Null").into());
 }

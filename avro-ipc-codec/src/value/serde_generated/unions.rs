@@ -50,9 +50,19 @@ fn choose<'v>(
 ) -> Result<(usize, &'v Value), DataError> {
     let fitter = Fitter::new(Dialect::PlainJson);
     let plain = fitter.choose(value, union);
-    let fits = || plain.as_ref().is_ok_and(|&(branch, value)| fitter.seems_to_fit(value, branch));
-    if let Some(derived) = by_variant(value, union, variants).filter(|_| !fits()) {
-        return Ok(derived);
+    if let Some((position, contents)) = by_variant(value, union, variants) {
+        // `{"Map": {...}}` can look like a map with that key, and only what lies deep inside tells.
+        let is_plain = plain.as_ref().is_ok_and(|&(branch, value)| {
+            let could_be_variant = |variant| fitter.seems_to_fit(contents, variant);
+            if union.branch(position).is_some_and(could_be_variant) {
+                fitter.fit(value, branch).is_ok()
+            } else {
+                fitter.seems_to_fit(value, branch)
+            }
+        });
+        if !is_plain {
+            return Ok((position, contents));
+        }
     }
     let (branch, contents) = plain?;
     let position = union.branches().position(|other| other.is(branch)).ok_or_else(wrong_plan)?;
