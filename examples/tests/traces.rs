@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use avro_ipc::layer::from_fn;
 use avro_ipc::{Context, Status, SystemError};
-use avro_ipc_transports::{Server, connect};
+use avro_ipc_transports::{Connector, Server, connect};
 use opentelemetry::trace::{SpanKind, TraceContextExt, TraceId, TracerProvider};
 use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider, SpanData};
 use tracing::Instrument;
@@ -124,4 +125,20 @@ async fn a_trace_from_elsewhere_is_continued_with_its_state_and_failures_are_mar
     assert!(spans.iter().all(|it| matches!(it.status, opentelemetry::trace::Status::Error { .. })));
 
     assert_eq!(front.pass("within").metadata("traceparent", [0xff; 55]).await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_trace_in_the_http_headers_is_continued_if_the_call_has_none() {
+    LazyLock::force(&EXPORTED);
+    let server = Server::bind("http://127.0.0.1:0").await.unwrap();
+    let parent = format!("00-{:032x}-00000000000000bb-01", 3);
+    let channel =
+        Connector::new().header("traceparent", parent).unwrap().connect_lazy(server.url());
+    tokio::spawn(server.serve(HopServer::new(Relay(None))));
+    let untraced = from_fn(|mut request, next| {
+        request.metadata_mut().remove("traceparent");
+        next.run(request)
+    });
+    HopClient::new(channel.unwrap().layer(untraced)).pass("plainly").await.unwrap();
+    assert_eq!(chain(3.into(), 1).await[0].parent_span_id, 0xbb.into());
 }

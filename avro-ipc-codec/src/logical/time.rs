@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::ConversionError;
 use super::calendar::{self, DAY, SECOND};
+use super::mapped::foreign;
 
 const MILLISECOND: i128 = 1_000_000;
 const MICROSECOND: i128 = 1_000;
@@ -29,7 +30,7 @@ macro_rules! counted {
                 let floor = Self::from_nanos_floor(nanos)?;
                 match nanos - floor.as_nanos() {
                     0 => Ok(floor),
-                    excess => Err(ConversionError::new(format!(
+                    excess => Err(ConversionError::inexact(format!(
                         "{excess} ns after {floor} is finer than {} can hold", $avro
                     ))),
                 }
@@ -136,6 +137,8 @@ timestamps! {
     TimestampNanos, LocalTimestampNanos, "timestamp-nanos", "local-timestamp-nanos",
     1, "nanoseconds"
 }
+
+foreign!(SystemTime => TimestampNanos);
 
 fn system_nanos(time: SystemTime) -> i128 {
     match time.duration_since(UNIX_EPOCH) {

@@ -95,9 +95,14 @@ impl Context {
         self
     }
 
-    /// An entry of the trace context that came with the call.
+    /// An entry of the trace context that came with the call. A proxy, or the agent of a Java
+    /// client, puts it in the HTTP headers.
     pub(crate) fn trace_entry(&self, key: &str) -> Option<&str> {
-        self.metadata.get_str(key)
+        let headers = self.peer().http_headers();
+        match headers.filter(|_| self.metadata.get("traceparent").is_none()) {
+            Some(headers) if headers.contains_key(key) => headers.get(key)?.to_str().ok(),
+            _ => self.metadata.get_str(key),
+        }
     }
 
     /// The call's metadata.

@@ -9,6 +9,16 @@ mod dyn_services;
 mod limits;
 mod memory;
 mod options;
+#[cfg(all(
+    feature = "bigdecimal",
+    feature = "chrono",
+    feature = "jiff",
+    feature = "rust_decimal",
+    feature = "uuid"
+))]
+mod other_crates;
+#[cfg(feature = "serde")]
+mod plain_json;
 mod project;
 mod projects;
 mod resolution;
