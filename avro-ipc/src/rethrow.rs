@@ -35,10 +35,6 @@ use crate::{CallError, SystemError};
 /// assert!(matches!(OrderError::rethrow(downstream), OrderError::OutOfStock { left: 2 }));
 /// assert!(matches!(OrderError::rethrow(ReserveError::Closed), OrderError::System(_)));
 /// ```
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot hold an error that it does not declare",
-    note = "make it an enum with `#[avro(error)]`, and give it a variant that holds a `SystemError`"
-)]
 pub trait Rethrow: Catches + 'static {
     /// Converts the [`CallError`] of a typed client, or the error type of another message.
     fn rethrow(error: impl MessageError) -> Self {
@@ -57,7 +53,6 @@ pub trait Rethrow: Catches + 'static {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<E: Catches + 'static> Rethrow for E {}
 
 /// The error of a handler or of a call.

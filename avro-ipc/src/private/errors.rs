@@ -74,6 +74,10 @@ impl Throws for SystemError {
 }
 
 /// An enum of errors that has a variant for the undeclared ones, so that it can hold any failure.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot hold an error that it does not declare",
+    note = "make it an enum with `#[avro(error)]`, and give it a variant that holds a `SystemError`"
+)]
 pub trait Catches: Throws<Declared = Self> + Sized {
     /// The variant for undeclared errors.
     fn system(error: SystemError) -> Self;
