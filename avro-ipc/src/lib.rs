@@ -40,7 +40,7 @@ pub use crate::message::{
 };
 pub use crate::proto::server::Health;
 pub use crate::rethrow::Rethrow;
-pub use crate::server::Responder;
+pub use crate::server::{Responder, Router};
 
 /// Locks state that no user code runs under, so that a poisoned lock holds nothing half done.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -32,6 +32,8 @@ mod manual {
     struct Overload;
     #[doc = include_str!("../../docs/production.md")]
     struct Production;
+    #[doc = include_str!("../../docs/serving.md")]
+    struct Serving;
     #[doc = include_str!("../../docs/testing.md")]
     struct Testing;
     #[doc = include_str!("../../docs/traits.md")]
