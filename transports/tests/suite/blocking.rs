@@ -115,7 +115,7 @@ async fn is_refused_and_sends_nothing() {
     assert!(error.to_string().contains("spawn_blocking"), "{error}");
     assert!(coop::has_budget_remaining());
     assert_eq!(Connector::new().connect(NETTY).wait().unwrap_err().to_string(), error.to_string());
-    assert_eq!(journal.started(), []);
+    assert!(journal.started().is_empty());
 }
 
 #[tokio::test]
