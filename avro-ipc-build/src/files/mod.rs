@@ -87,7 +87,8 @@ pub(crate) fn generate(
     idempotent::check(inputs, &settings.idempotent)?;
     let (catalog, scope) = Catalog::new(inputs, &options)?;
     let mut lowering = Lowering::new(&catalog, scope, runtime, options.libraries.clone());
-    let services = lowering.lower(inputs, settings.types_only);
+    let mut services = lowering.lower(inputs, settings.types_only);
+    lowering.finish_services(&mut services);
 
     let (mut declarations, mut impls) = (TokenStream::new(), TokenStream::new());
     impls.extend(
@@ -101,6 +102,7 @@ pub(crate) fn generate(
         impls.extend([emit::type_impls(def), conveniences::impls(def, &catalog)]);
         impls.extend(serde::Serde::new(def, &mut options).map(|serde| serde.impls()));
     }
+    impls.extend(emit::recognize_call(&lowering.types));
     for service in &services {
         declarations.extend([
             service::handlers_trait(service, runtime),

@@ -28,7 +28,7 @@ pub use bigdecimal;
 #[cfg(feature = "chrono")]
 pub use chrono;
 pub use describe::{add_field, default_json, finish_protocol, generic_name, named};
-pub use errors::{DeclaredErrors, ErrorRecord};
+pub use errors::{DeclaredErrors, ErrorRecord, show_error};
 #[cfg(feature = "jiff")]
 pub use jiff;
 #[cfg(feature = "rust_decimal")]

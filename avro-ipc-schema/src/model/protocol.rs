@@ -213,8 +213,8 @@ impl Message {
         self.one_way
     }
 
-    /// Whether the message may be retried: it has the property `"idempotent": true`, or the generator's
-    /// option `idempotent` names it.
+    /// Whether the message may be retried: it has the property `"idempotent": true`, or its
+    /// protocol's property `idempotent` or the generator's option of that name lists it.
     #[inline]
     pub fn is_idempotent(&self) -> bool {
         self.idempotent

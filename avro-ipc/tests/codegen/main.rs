@@ -1,9 +1,11 @@
 //! Generated and derived code, from encoding single values to whole calls.
 
 mod awkward;
+mod conditions;
 mod conformance;
 mod corpus;
 mod derive;
+mod dyn_services;
 mod limits;
 mod memory;
 mod options;
@@ -20,6 +22,7 @@ mod plain_json;
 mod project;
 mod projects;
 mod resolution;
+mod rethrowing;
 mod services;
 mod stack;
 mod support;
