@@ -129,7 +129,7 @@ fn errors(ident: &Ident, declared: &[Branch], system: &Ident) -> TokenStream {
                     __avro::Ok(declared) => return Self::#variants(declared),
                     __avro::Err(error) => error,
                 };)*
-                __avro::catch(error)
+                __avro::catch::<Self, __E>(error)
             }
         }
         #display

@@ -72,7 +72,12 @@ impl<R: Fallible> Fallible for (R, Metadata) {
 }
 
 fn check_may_block() -> Result<(), Error> {
-    if Handle::try_current().is_ok() && has_finite_budget(MORE_THAN_ANY_BUDGET) {
+    let runtime = Handle::try_current();
+    if runtime.as_ref().is_err_and(|error| error.is_thread_local_destroyed()) {
+        let text = "`wait` cannot run while its thread is ending, as in a thread-local's `Drop`";
+        return Err(Error::new(ErrorKind::Invalid, text));
+    }
+    if runtime.is_ok() && has_finite_budget(MORE_THAN_ANY_BUDGET) {
         let text = "`wait` would block a thread that runs async tasks; \
                     use `.await` here, or call it in `tokio::task::spawn_blocking`";
         return Err(Error::new(ErrorKind::Invalid, text));

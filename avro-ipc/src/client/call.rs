@@ -116,7 +116,8 @@ impl<T, E> Call<T, E> {
     /// - It fails with [`Status::Cancelled`](crate::Status::Cancelled) once that call's client has
     ///   gone, unless that call is one-way.
     ///
-    /// No other metadata is passed on, since it may hold the client's credentials.
+    /// Once that call has been answered, only its trace is passed on. No other metadata ever is,
+    /// since it may hold the client's credentials.
     pub fn within(mut self, cx: &crate::Context) -> Self {
         if let State::Unsent { parent, .. } = &mut self.state {
             *parent = Some(Box::new(Parent::of(cx)));

@@ -203,6 +203,8 @@ pub(crate) struct CallState {
     pub(crate) shared: Mutex<Shared>,
     /// Whether the parameters wait for memory to be decoded into.
     pub(crate) is_blocked: AtomicBool,
+    /// Whether the layers and the handler have ended.
+    pub(crate) is_answered: AtomicBool,
     /// Names the server's span, without keeping it open.
     #[cfg(feature = "opentelemetry")]
     pub(crate) span_context: OnceLock<opentelemetry::trace::SpanContext>,

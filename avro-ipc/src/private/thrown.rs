@@ -95,8 +95,12 @@ fn union(describe: Describe) -> Result<Schema, ParseError> {
 
 /// What `?` gives for an error that is none of the enum's own records: the declared error of a
 /// downstream call if the enum has it too, and otherwise the variant for undeclared errors.
-pub fn catch<E: Catches + 'static>(error: SystemError) -> E {
-    let thrown = error.merely_converted().and_then(E::recognize);
+///
+/// `Operand` is the type that `?` was applied to. What was a `SystemError` already stays one.
+pub fn catch<E: Catches + 'static, Operand>(error: SystemError) -> E {
+    // The operand may borrow, as a `&str` does, so it has no `TypeId`.
+    let is_hidden = any::type_name::<Operand>() == any::type_name::<SystemError>();
+    let thrown = error.merely_converted().filter(|_| !is_hidden).and_then(E::recognize);
     thrown.and_then(|thrown| thrown.resolve::<E>().ok()).unwrap_or_else(|| E::system(error))
 }
 

@@ -78,7 +78,8 @@ impl Responder {
     }
 
     /// Finishes each call of a connection before the next starts. By default the next starts as
-    /// soon as a handler waits. Calls of different connections still run side by side.
+    /// soon as a handler waits. Calls of different connections still run side by side, and so do
+    /// those of different services of a router.
     #[must_use]
     pub fn sequential(self) -> Self {
         self.change(|handlers| handlers.offer.is_sequential = true)

@@ -142,6 +142,7 @@ impl Future for Running {
             Ok(Poll::Ready(result)) => result,
             Err(panic) => Err(panicked(&*panic)),
         };
+        this.call.is_answered.store(true, Relaxed);
         entered.iter().for_each(|span| span::record(span, result.as_ref()));
         let body = result.and_then(|reply| this.finish(reply));
         let body = body.unwrap_or_else(|error| this.fail(&error));

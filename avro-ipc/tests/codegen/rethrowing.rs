@@ -209,3 +209,10 @@ fn an_error_is_shown_by_its_message_if_it_has_one() {
     assert_eq!(closed(None), "Closed { message: None }");
     assert_eq!(Denied { reason: "no".into() }.to_string(), r#"Denied { reason: "no" }"#);
 }
+
+#[test]
+fn a_declared_error_that_has_become_a_system_error_stays_hidden() {
+    let helper = || -> Result<(), SystemError> { Err(downstream(sold_out()))? };
+    let handler = || -> Result<(), PlaceError> { Ok(helper()?) };
+    assert!(matches!(handler(), Err(PlaceError::System(_))));
+}

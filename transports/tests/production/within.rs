@@ -91,3 +91,23 @@ fn a_client_that_leaves_cancels_the_next_hop_unless_its_call_was_one_way() {
         }
     });
 }
+
+#[test]
+fn work_that_a_handler_leaves_behind_outlives_its_client_and_its_deadline() {
+    simulate(every, async |url| {
+        let backend = Journal::default();
+        let next_hop = lab(&backend, 60 * SECOND);
+        let follow_up = from_fn(move |request, next| {
+            let call = next_hop.work(1, 0).within(request.context());
+            tokio::spawn(async move {
+                sleep(10 * SECOND).await;
+                call.await
+            });
+            next.run(request)
+        });
+        let front = Piped::with(url, Limits::default(), |lab| lab.server().layer(follow_up));
+        front.client(Limits::default()).await.echo("").timeout(SECOND).await.unwrap();
+        sleep(11 * SECOND).await;
+        assert_eq!(backend.finished(), [1]);
+    });
+}

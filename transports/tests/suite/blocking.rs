@@ -144,3 +144,19 @@ async fn waiting_works_wherever_tokio_allows_blocking() {
         assert_eq!(coop::unconstrained(async { lab.work(4, 0).wait() }).await.unwrap(), 4);
     }
 }
+
+#[test]
+fn waiting_while_the_thread_ends_does_not_abort_the_process() {
+    struct Closes(LabClient, std::sync::mpsc::Sender<Result<(), ErrorKind>>);
+    impl Drop for Closes {
+        fn drop(&mut self) {
+            self.1.send(self.0.close().wait().map_err(|error| error.kind())).unwrap();
+        }
+    }
+    thread_local!(static CLIENT: std::cell::OnceCell<Closes> = const { std::cell::OnceCell::new() });
+    let (sender, outcome) = std::sync::mpsc::channel();
+    let closes = Closes(LabClient::new(Channel::in_memory(Journal::default().server())), sender);
+    thread::spawn(|| CLIENT.with(|it| it.get_or_init(|| closes).0.echo("").wait().unwrap()));
+    // The order in which thread-locals are dropped is the platform's.
+    assert!(matches!(outcome.recv().unwrap(), Ok(()) | Err(ErrorKind::Invalid)));
+}

@@ -17,7 +17,7 @@ use tower::limit::ConcurrencyLimitLayer;
 use crate::support::raw::{
     BOTH, SYSTEM_ERROR, encoded, handshake, own_handshake, pack, request, response,
 };
-use crate::support::rig::Rig;
+use crate::support::rig::{NETTY, Rig};
 use crate::support::{assert_mentions, failure};
 
 /// All of them have the same messages, but for the response of `get`.
@@ -320,4 +320,26 @@ async fn a_clients_defaults_cannot_swell_its_reply_beyond_the_budget() {
         assert_eq!(answer.len() > count as usize * 1000, fits);
         assert_eq!(String::from_utf8_lossy(&answer).contains("memory"), !fits);
     }
+}
+
+#[tokio::test]
+async fn a_service_that_one_server_has_does_not_draw_the_calls_of_the_others_there() {
+    let events = [(); 3].map(|()| Events::default());
+    let mut rigs = Vec::new();
+    for (at, events) in events.iter().enumerate() {
+        let router = if at == 0 { events.router() } else { Router::new().route(events.orders()) };
+        rigs.push(Rig::with(NETTY, Limits::default(), |_| router.into()).await);
+    }
+    let channel = rigs[0].connector().balance(rigs.iter().map(|rig| &rig.url)).unwrap();
+    for _ in 0..60 {
+        call(&channel, stock(), "get").await.unwrap();
+        join_all((0..3).map(|_| call(&channel, orders(), "get")))
+            .await
+            .into_iter()
+            .for_each(|it| drop(it.unwrap()));
+    }
+    let shares = events.map(|events| events.take().matches("+Orders").count());
+    assert!(shares.iter().all(|share| *share >= 30), "{shares:?}");
+    let stranger = failure(call(&channel, protocol("shop.Billing", r#""int""#), "get").await);
+    assert_eq!((stranger.status(), stranger.is_unreachable()), (Status::Unimplemented, false));
 }

@@ -6,6 +6,7 @@ mod driver;
 use std::future::poll_fn;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use avro_ipc::client::CallsInProgress;
 use avro_ipc::client::{CloseFuture, closed};
@@ -16,11 +17,12 @@ use avro_ipc::proto::handshake::ClientHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::proto::time::timed_out;
 use avro_ipc::schema::Protocol;
-use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Transceiver};
+use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Status, Transceiver};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use tokio::runtime::{self, Handle};
+use tokio::time::Instant;
 
 use self::connection::Connection;
 use self::driver::Driver;
@@ -29,6 +31,9 @@ use crate::lock;
 use crate::net::dialer::Dialer;
 use crate::net::socket::{Socket, within};
 use crate::net::stack::{Stack, Stacked};
+
+/// How long a protocol that a server has no service for is not offered to it again.
+const UNSERVED_FOR: Duration = Duration::from_secs(1);
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, Error>>>;
 
@@ -49,6 +54,8 @@ struct State {
     all: Vec<Arc<Connection>>,
     /// Why the one-way calls of a connection that has ended may be lost.
     loss: Option<Error>,
+    /// The protocols that the server has lately had no service for, and until when that is believed.
+    unserved: Vec<([u8; 16], Error, Instant)>,
     /// Opened before any protocol was known, on this runtime.
     spare: Option<(Stacked, runtime::Id)>,
     is_closed: bool,
@@ -109,6 +116,10 @@ impl StreamTransceiver {
                 Current::Opening(opening.clone())
             }
             _ => {
+                state.unserved.retain(|(.., until)| *until > Instant::now());
+                if let Some((_, error, _)) = state.unserved.iter().find(|(key, ..)| *key == hash) {
+                    return Err(error.clone());
+                }
                 let opening = self.start_opening(protocol.clone());
                 state.current.retain(|(key, _)| *key != hash);
                 state.current.push((hash, Current::Opening(opening.clone())));
@@ -125,6 +136,9 @@ impl StreamTransceiver {
             let mut state = lock(&this.state);
             state.current.retain(|(key, _)| *key != hash);
             state.forget_ended();
+            if let Some(error) = opened.as_ref().err().filter(|error| is_unserved(error)) {
+                state.unserved.push((hash, error.clone(), Instant::now() + UNSERVED_FOR));
+            }
             if let Ok(connection) = &opened {
                 connection.follow(&state.all);
                 state.current.push((hash, Current::Open(connection.clone())));
@@ -165,8 +179,12 @@ impl StreamTransceiver {
             within(limits.handshake_timeout, "handshake_timeout", "the Avro handshake", handshake)
                 .await
                 .map_err(|error| self.dialer.unreachable(explain(error)))?
-                .map_err(Error::unreachable)
-                .inspect_err(|_| backoff.fail())?;
+                .map_err(|error| if is_unserved(&error) { error } else { error.unreachable() })
+                .inspect_err(|error| {
+                    if error.is_unreachable() {
+                        backoff.fail()
+                    }
+                })?;
         backoff.succeed();
         let connection = Connection::new(remote, format, *limits, &account);
         // A server that is stopping sends its go-away right behind the answer.
@@ -270,6 +288,11 @@ async fn round_trip(
     }
     let answer = frames.remove(0);
     Ok(answer.refusal.map_or(Ok(answer.bytes), Err))
+}
+
+/// Whether the server is there, and only lacks the service. Its other services are not affected.
+fn is_unserved(error: &Error) -> bool {
+    error.status() == Status::Unimplemented
 }
 
 fn was_closed(error: &Error) -> bool {
