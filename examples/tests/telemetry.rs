@@ -56,7 +56,14 @@ async fn shed_calls_are_counted_and_logged_in_their_span_without_a_flood() {
     assert_eq!(value("rpc_server_refused_calls{"), 200.0);
     assert_eq!(value("rpc_server_queue_duration_count"), 201.0);
     assert_eq!((value("rpc_server_connections"), value("rpc_client_connections")), (1.0, 1.0));
-    assert!(value("rpc_server_memory_used") > 0.0);
+    let reported = async {
+        while value("rpc_server_memory_used") == 0.0 {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(10), reported)
+        .await
+        .expect("it is reported each second");
     assert_eq!(value("rpc_server_memory_limit"), f64::from(1 << 30));
 
     let mut log = String::new();

@@ -22,6 +22,6 @@ fn the_exit_status_tells_ready_from_not_ready_from_away() {
         assert_eq!(scratch.run(&["ping", &url]).ok().trim(), "ready");
         serving.abort();
         runtime.block_on(serving).unwrap_err();
-        scratch.run(&["ping", &url]).fails(3, "cannot connect");
+        scratch.run(&["ping", &url]).fails(3, "127.0.0.1");
     }
 }

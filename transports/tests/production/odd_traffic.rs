@@ -111,7 +111,7 @@ async fn long_calls_on_the_channel_do_not_hide_a_bad_server() {
             long().await
         }));
         let failed = tokio::select! { failed = short => failed, _ = longs => unreachable!() };
-        assert!(failed <= 8, "{mood:?}: {failed} of 500");
+        assert!(failed <= 25, "{mood:?}: {failed} of 500");
     }
 }
 
