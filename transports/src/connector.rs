@@ -286,7 +286,8 @@ impl Connector {
         let (options, limits) = (self.socket_options.clone(), self.limits);
         let dialer =
             Dialer { stack, route, options, limits, backoff: Default::default(), patience };
-        let handshake = ClientHandshake::new(limits, self.handshake_metadata.clone(), budget);
+        let handshake = ClientHandshake::new(limits, self.handshake_metadata.clone(), budget)
+            .with_dialect(dialer.address().dialect);
         #[cfg(feature = "http")]
         if dialer.address().wire == Wire::Http {
             let http = crate::http::HttpTransceiver::new(dialer, handshake, budget, &self.headers);

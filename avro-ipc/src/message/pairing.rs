@@ -45,6 +45,8 @@ pub(crate) struct Pairing {
     /// On a server, the MD5 of the client's text.
     pub(crate) peer_hash: [u8; 16],
     pub(crate) place: Place,
+    /// Whether the peer's text has the form in which Ruby prints it.
+    pub(crate) looks_like_ruby: bool,
 }
 
 /// Where our protocol stands among those of a server.
@@ -82,6 +84,7 @@ impl Pairing {
             cache: Weak::new(),
             peer_hash: [0; 16],
             place: Place::default(),
+            looks_like_ruby: false,
         }
     }
 

@@ -8,12 +8,14 @@
 //! | [`handshake`] | How the two sides learn each other's protocols |
 //! | [`client`] | Writing calls and matching replies, and a client's connection |
 //! | [`server`] | Reading calls, admitting them and ordering answers, and a server's connection |
+//! | [`dialect`] | What Apache's Ruby, JavaScript and C# libraries do differently |
 //! | [`balance`] | Choosing among servers, ejecting bad ones, and retrying |
 //! | [`memory`] | The budget for what peers can make a process hold |
 //! | [`time`] | Deadlines and stalls |
 
 pub mod balance;
 pub mod client;
+pub mod dialect;
 pub mod framing;
 pub mod handshake;
 pub mod memory;

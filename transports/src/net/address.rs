@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use avro_ipc::Error;
+use avro_ipc::proto::dialect::Dialect;
 use avro_ipc::proto::framing::Format;
 
 use http::uri::Authority;
@@ -65,7 +66,8 @@ pub(crate) struct Address {
     pub(crate) tls: bool,
     pub(crate) deflate: Option<Deflate>,
     pub(crate) place: Place,
-    /// What follows the host and port, or the socket's path.
+    pub(crate) dialect: Dialect,
+    /// What follows the host and port, or the socket's path, without the option for the dialect.
     pub(crate) suffix: String,
 }
 
@@ -116,6 +118,8 @@ fn parse(url: &str) -> Result<Address, String> {
             (host_and_port(authority, default_port)?, suffix)
         }
     };
+    let (dialect, suffix) = take_dialect(suffix, wire)?;
+    let suffix = &suffix[..];
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
     let features = [
         ("tls", tls, cfg!(feature = "tls")),
@@ -125,7 +129,7 @@ fn parse(url: &str) -> Result<Address, String> {
     if let Some((name, ..)) = features.into_iter().find(|&(_, needed, built)| needed && !built) {
         return Err(format!("it needs the `{name}` feature of avro-ipc-transports"));
     }
-    Ok(Address { scheme, wire, tls, deflate, place, suffix: suffix.to_owned() })
+    Ok(Address { scheme, wire, tls, deflate, dialect, place, suffix: suffix.to_owned() })
 }
 
 fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String> {
@@ -147,6 +151,24 @@ fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String>
         "" => Err("it has no host".to_owned()),
         host => Ok(Place::Tcp { host: host.to_owned(), port }),
     }
+}
+
+/// Takes `peer=` out of the query. An HTTP URL keeps any other value, which is then the server's business.
+fn take_dialect(suffix: &str, wire: Wire) -> Result<(Dialect, String), String> {
+    let Some((path, query)) = suffix.split_once('?') else {
+        return Ok((Dialect::Standard, suffix.to_owned()));
+    };
+    let (mut dialect, mut kept) = (Dialect::Standard, Vec::new());
+    for option in query.split('&') {
+        match (option.strip_prefix("peer=").map(Dialect::named), wire) {
+            (Some(Some(named)), Wire::Socket | Wire::Http) => dialect = named,
+            (None, _) | (_, Wire::Http) => kept.push(option),
+            (_, Wire::Socket) => return Err("`peer` is not one of ruby and avro-js".to_owned()),
+            _ => return Err("`peer` is only for socket://, http:// and https://".to_owned()),
+        }
+    }
+    let mark = if kept.is_empty() { "" } else { "?" };
+    Ok((dialect, format!("{path}{mark}{}", kept.join("&"))))
 }
 
 fn options(suffix: &str, wire: Wire, tls: bool) -> Result<Option<Deflate>, String> {
@@ -231,6 +253,8 @@ mod tests {
             ("netty://host:1?compression=gzip", "compression=deflate"),
             ("netty://host:1?order=encrypt-first", "only for netty+tls://"),
             ("avro://host:1?compression=deflate", "only a netty URL"),
+            ("netty://host:1?peer=ruby", "only for socket://"),
+            ("socket://host:1?peer=secret", "not one of ruby and avro-js"),
             ("netty+unix://", "no path"),
             ("http://ann:secret@host/", "credentials"),
             ("http://ann:secret/1@host/", "not a port"),

@@ -142,6 +142,9 @@ impl ServerBuilder {
                 "ServerBuilder::{name} must be at least {SHORTEST_LIFETIME:?}"
             )));
         }
+        if address.dialect != Default::default() {
+            return Err(invalid("?peer= is for clients; a server recognises its peers by itself"));
+        }
         let url = address.url();
         let stack = Stack {
             #[cfg(feature = "tls")]

@@ -5,6 +5,7 @@ mod blocking;
 mod captures;
 mod changed_calls;
 mod conformance;
+mod dialects;
 mod direct;
 mod handshake;
 mod http;

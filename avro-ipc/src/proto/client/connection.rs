@@ -97,6 +97,8 @@ struct Framed {
 #[derive(Debug)]
 enum Expected {
     Reply(Ticket),
+    /// The answer to a ping that somebody waits for.
+    Pong(Ticket),
     /// A ping sent behind one-way calls. Java answers a one-way that it cannot decode, and all such
     /// errors arrive before the ping's answer.
     Fence,

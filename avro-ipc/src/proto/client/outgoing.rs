@@ -17,6 +17,22 @@ pub(crate) fn write_call(
     is_stateless: bool,
     limits: &Limits,
 ) -> Result<(), Error> {
+    // Without a timeout or a connection, nothing else would show that the caller reads statuses.
+    let has_timeout = || request.context().deadline().is_some() && !request.message().is_one_way();
+    let notices = (is_stateless && !has_timeout()).then_some((reserved::NOTICES, &[][..]));
+    write_call_with(request, now, out, start, notices, limits)
+}
+
+/// Like [`write_call`], with one more `entry` in the metadata.
+#[inline]
+pub(super) fn write_call_with(
+    request: &Request,
+    now: Instant,
+    out: &mut Encoder,
+    start: usize,
+    entry: Option<(&[u8], &[u8])>,
+    limits: &Limits,
+) -> Result<(), Error> {
     let left = request.context().deadline().map(|deadline| deadline.saturating_duration_since(now));
     if left.is_some_and(|left| left.is_zero()) {
         return Err(timed_out("the call to be sent").unsent());
@@ -27,9 +43,7 @@ pub(crate) fn write_call(
         let millis = left.as_secs() * 1000 + u64::from(left.subsec_millis());
         (reserved::TIMEOUT, digits.format(millis).as_bytes())
     });
-    // Without a timeout or a connection, nothing else would show that the caller reads statuses.
-    let notices = (is_stateless && timeout.is_none()).then_some((reserved::NOTICES, &[][..]));
-    request.metadata().write(out, &[timeout, notices]);
+    request.metadata().write(out, &[timeout, entry]);
     out.string(if request.is_ping() { "" } else { message.name() });
     request.0.payload.write(out);
     limits.check_size("the request", out.len() - start).map_err(Error::unsent)

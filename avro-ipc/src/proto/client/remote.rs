@@ -6,9 +6,10 @@ use avro_ipc_schema::Protocol;
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
 
-use super::write_call;
+use super::outgoing::write_call_with;
 use crate::codec::{DataError, DecodeLimits, Decoder, Encoder};
 use crate::message::{PING, Pairing, Payload, Verdict};
+use crate::proto::dialect::{Dialect, avro_js, ruby};
 use crate::proto::reserved;
 use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request, Status};
 
@@ -17,11 +18,16 @@ use crate::{Error, ErrorKind, Limits, Metadata, Outcome, Reply, Request, Status}
 pub struct Remote {
     pairing: Arc<Pairing>,
     handshake_metadata: Metadata,
+    dialect: Dialect,
 }
 
 impl Remote {
     pub(crate) fn new(pairing: Arc<Pairing>, handshake_metadata: Metadata) -> Self {
-        Self { pairing, handshake_metadata }
+        Self { pairing, handshake_metadata, dialect: Dialect::Standard }
+    }
+
+    pub(crate) fn speaking(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     /// A server that is taken to speak `protocol`, for a transport that has no handshake.
@@ -59,8 +65,21 @@ impl Remote {
         out: &mut Encoder,
         limits: &Limits,
     ) -> Result<(), Error> {
+        self.write_call_with(request, now, out, None, limits)
+    }
+
+    /// Like [`write_call`](Self::write_call), with one more `entry` in the metadata.
+    #[inline]
+    pub(super) fn write_call_with(
+        &self,
+        request: &Request,
+        now: Instant,
+        out: &mut Encoder,
+        entry: Option<(&[u8], &[u8])>,
+        limits: &Limits,
+    ) -> Result<(), Error> {
         self.check_message(request)?;
-        write_call(request, now, out, out.len(), false, limits)
+        write_call_with(request, now, out, out.len(), entry, limits)
     }
 
     #[inline]
@@ -69,7 +88,7 @@ impl Remote {
             let ours = request.message();
             let theirs = self.pairing.peer_message(request.0.index);
             let theirs = theirs.ok_or_else(|| self.pairing.missing_on_server(request.0.index))?;
-            if ours.is_one_way() != theirs.is_one_way() {
+            if ours.is_one_way() != theirs.is_one_way() && self.dialect != Dialect::AvroJs {
                 let text = format!("{:?} is one-way in only one of the two protocols", ours.name());
                 return Err(Error::new(ErrorKind::Incompatible, text).unsent());
             }
@@ -104,14 +123,15 @@ impl Remote {
         let one_way = request.message().is_one_way();
         if message.is_empty() {
             let text = "the server sent no response; it failed outside the handler";
-            return if one_way {
+            // Ruby knows no one-way calls, and answers every call that it has run.
+            return if one_way && self.dialect != Dialect::Ruby {
                 Ok(self.sent(request))
             } else {
                 Err(Error::new(ErrorKind::Malformed, text))
             };
         }
         let mut input = Decoder::new(&message, self.pairing.limits);
-        let (metadata, notes, outcome) = read_head(&mut input, &message)
+        let (mut metadata, notes, mut outcome) = read_head(&mut input, &message)
             .map_err(|e| Error::from_data("cannot read the reply", e))?;
         if notes.is_unrun && outcome == Outcome::SystemError {
             let text = "the server is shutting down and did not run the call";
@@ -120,12 +140,45 @@ impl Remote {
         let (verdict, is_server_ready, head_size) =
             (notes.verdict, !notes.is_not_ready, input.position());
         message.advance(head_size);
+        if outcome != Outcome::Success {
+            (outcome, message) = self.standard_error(index, outcome, message)?;
+        }
+        if self.dialect == Dialect::AvroJs {
+            avro_js::Id::take(&mut metadata);
+        }
         let is_empty = one_way && outcome == Outcome::Success;
         let payload = if is_empty { Payload::empty() } else { Payload::Received(message) };
         let mut reply = Reply::new(self.pairing.clone(), index, metadata, outcome, payload);
         (reply.0.verdict, reply.0.is_server_ready) = (verdict, is_server_ready);
         Ok(reply)
     }
+
+    /// The `error` of our message at `index`, as the specification numbers it.
+    #[cold]
+    fn standard_error(
+        &self,
+        index: usize,
+        outcome: Outcome,
+        error: Bytes,
+    ) -> Result<(Outcome, Bytes), Error> {
+        let is_ruby = self.dialect == Dialect::Ruby && self.pairing.looks_like_ruby;
+        match self.pairing.peer_message(index).and_then(ruby::Errors::of) {
+            Some(errors) if is_ruby => {
+                let error = errors.read_from_ruby(&error);
+                Ok((kind_of_error(error.first()), error))
+            }
+            Some(_) if error.is_empty() => {
+                let text = format!("the server's reply ends before its error, {}", ruby::HINT);
+                Err(Error::new(ErrorKind::Malformed, text))
+            }
+            _ => Ok((outcome, error)),
+        }
+    }
+}
+
+#[inline]
+fn kind_of_error(first_byte: Option<&u8>) -> Outcome {
+    if first_byte == Some(&0) { Outcome::SystemError } else { Outcome::DeclaredError }
 }
 
 #[inline]
@@ -134,10 +187,9 @@ fn read_head<'a>(
     message: &[u8],
 ) -> Result<(Metadata, Notes<'a>, Outcome), DataError> {
     let (metadata, notes) = Notes::read(input)?;
-    let outcome = match (input.boolean()?, message.get(input.position())) {
-        (false, _) => Outcome::Success,
-        (true, Some(0)) => Outcome::SystemError,
-        (true, _) => Outcome::DeclaredError,
+    let outcome = match input.boolean()? {
+        false => Outcome::Success,
+        true => kind_of_error(message.get(input.position())),
     };
     Ok((metadata, notes, outcome))
 }

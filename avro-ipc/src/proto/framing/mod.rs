@@ -29,6 +29,10 @@ pub enum Matching {
     BySerial,
     /// Replies come in the order of their calls.
     InOrder,
+    /// The same, and the server numbers them itself. This is the number of its last.
+    ByCount(u32),
+    /// A reply carries its call's number in its metadata, and replies come in any order.
+    ById,
 }
 
 /// The layout of a connection's messages, and how its replies are matched.

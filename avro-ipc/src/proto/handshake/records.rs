@@ -6,6 +6,7 @@ use avro_ipc_schema::Protocol;
 
 use crate::codec::{DataError, DataErrorKind, Decoder, Encoder};
 use crate::message::Pairing;
+use crate::proto::dialect::ruby;
 use crate::proto::memory::{Account, Usage};
 use crate::{Error, ErrorKind, Limits, Metadata};
 
@@ -109,7 +110,10 @@ pub(super) fn pair_with_text<'a>(
     if !budget.has_room_to_keep(Pairing::initial_size(own, &peer)) {
         return Err(no_room());
     }
-    Ok(Pairing::with_peer(own.clone(), peer, limits, account))
+    let looks_like_ruby = ruby::has_printed(text, &peer);
+    let mut pairing = Pairing::with_peer(own.clone(), peer, limits, account);
+    pairing.looks_like_ruby = looks_like_ruby;
+    Ok(pairing)
 }
 
 pub(super) fn malformed(text: impl Into<String>) -> Error {

@@ -37,7 +37,8 @@ pub(crate) struct Greeting {
     pub(crate) is_in_clients_protocol: bool,
     /// `None` if the client must send its protocol's text first.
     pub(crate) pairing: Option<Arc<Pairing>>,
-    pub(crate) metadata: Metadata,
+    /// Java sends an empty map where other libraries send none.
+    pub(crate) metadata: Option<Metadata>,
 }
 
 impl ServerHandshake {
@@ -134,7 +135,7 @@ impl ServerHandshake {
             matched = matched.symbol(),
             "answered a handshake"
         );
-        let metadata = request.metadata.unwrap_or_default();
+        let metadata = request.metadata;
         Ok(Greeting { size, response, is_in_clients_protocol, pairing, metadata })
     }
 

@@ -7,6 +7,7 @@ use avro_ipc_schema::Protocol;
 use super::records::{HandshakeResponse, Match, Md5};
 use crate::codec::Encoder;
 use crate::message::{Pairing, Place};
+use crate::proto::dialect::ruby;
 use crate::{Limits, Metadata};
 
 /// A client of this name that has no messages asks for whatever the server speaks.
@@ -54,6 +55,7 @@ impl Service {
     fn new(offer: Offer, service: usize, first_slot: usize, limits: &Limits) -> Self {
         let mut pairing = Pairing::with_itself(&offer.protocol, limits);
         pairing.peer_hash = offer.protocol.md5();
+        pairing.looks_like_ruby = ruby::has_printed(offer.protocol.text(), &offer.protocol);
         pairing.place = Place { service, first_slot, is_sequential: offer.is_sequential };
         Self { offer, with_itself: Arc::new(pairing), responses: Default::default() }
     }

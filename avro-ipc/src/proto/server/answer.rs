@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::codec::Encoder;
 use crate::message::Verdict;
+use crate::proto::dialect::Quirk;
 use crate::proto::reserved;
 use crate::telemetry::Subject;
 use crate::{Error, Limits, Metadata, Outcome, Reply, Status};
@@ -19,6 +20,7 @@ pub(crate) struct Envelope {
     pub(super) is_not_ready: bool,
     /// Whether the caller takes its own protocol for the server's, so that the reply must follow it.
     pub(crate) is_in_clients_protocol: bool,
+    pub(super) quirk: Quirk,
 }
 
 impl Envelope {
@@ -142,39 +144,56 @@ impl Answer {
             out.append(handshake);
         }
         let not_ready = flag(self.envelope.is_not_ready, reserved::NOT_READY);
+        let quirk = self.envelope.quirk;
+        let id = quirk.entry();
         let told = |verdict: Verdict| match verdict.is_chosen || self.envelope.is_avro_ipc {
             true => verdict,
             false => Verdict::NONE,
         };
         match &self.body {
-            Body::Nothing if not_ready.is_none() => {}
+            Body::Nothing if not_ready.is_none() && id.is_none() => {}
             Body::Nothing => {
-                Metadata::new().write(out, &[not_ready]);
+                Metadata::new().write(out, &[not_ready, id]);
                 out.boolean(false);
             }
             Body::RefusalNotice(failure) => {
                 let notice = Some((reserved::REFUSED, failure.text.as_bytes()));
-                write_verdict(out, &Metadata::new(), told(failure.verdict), [not_ready, notice]);
+                write_verdict(
+                    out,
+                    &Metadata::new(),
+                    told(failure.verdict),
+                    [not_ready, id, notice],
+                );
                 out.boolean(false);
             }
             Body::Reply(reply) => {
                 let (start, before) = (out.mark(), out.len());
                 if reply.0.outcome == Outcome::SystemError {
-                    write_verdict(out, &reply.0.metadata, told(reply.0.verdict), [not_ready, None]);
+                    write_verdict(
+                        out,
+                        &reply.0.metadata,
+                        told(reply.0.verdict),
+                        [not_ready, id, None],
+                    );
                 } else {
-                    reply.0.metadata.write(out, &[not_ready]);
+                    reply.0.metadata.write(out, &[not_ready, id]);
                 }
                 out.boolean(reply.0.outcome != Outcome::Success);
-                reply.0.payload.write(out);
+                match quirk {
+                    Quirk::Errors(errors) if reply.0.outcome != Outcome::Success => {
+                        errors.write_for_ruby(&reply.0.payload.bytes(), out);
+                    }
+                    _ => reply.0.payload.write(out),
+                }
                 if let Err(error) = limits.check_size("the reply", out.len() - before) {
                     out.truncate(start);
                     Subject::call(&reply.0.pairing.own, reply.0.index, None).failed(&error);
                     let failure = Failure::of(&error);
-                    write_system_error(out, &failure, told(failure.verdict), not_ready);
+                    write_system_error(out, &failure, told(failure.verdict), not_ready, quirk);
                 }
             }
             Body::Failed(failure) => {
-                write_system_error(out, failure, told(failure.verdict), not_ready)
+                write_system_error(out, failure, told(failure.verdict), not_ready, quirk)
             }
         }
     }
@@ -193,22 +212,23 @@ fn write_system_error(
     failure: &Failure,
     verdict: Verdict,
     not_ready: Entry<'_>,
+    quirk: Quirk,
 ) {
-    let more = [not_ready, flag(failure.is_last, reserved::UNRUN)];
+    let more = [not_ready, quirk.entry(), flag(failure.is_last, reserved::UNRUN)];
     write_verdict(out, &failure.metadata, verdict, more);
     out.boolean(true);
-    out.long(0);
+    out.long(quirk.error_branch(0));
     out.string(&failure.text);
 }
 
 /// `Unknown` is left out, so a plain system error has the same bytes as Java's.
 #[cold]
-fn write_verdict(out: &mut Encoder, metadata: &Metadata, verdict: Verdict, more: [Entry<'_>; 2]) {
+fn write_verdict(out: &mut Encoder, metadata: &Metadata, verdict: Verdict, more: [Entry<'_>; 3]) {
     let (mut code, mut millis) = (itoa::Buffer::new(), itoa::Buffer::new());
     let status = (verdict.status != Status::Unknown)
         .then(|| (reserved::STATUS, code.format(verdict.status.code()).as_bytes()));
     let retry_after =
         verdict.retry_after.map(|pause| (reserved::RETRY_AFTER, millis.format(pause).as_bytes()));
     let not_started = flag(verdict.is_refusal, reserved::NOT_STARTED);
-    metadata.write(out, &[status, retry_after, not_started, more[0], more[1]]);
+    metadata.write(out, &[status, retry_after, not_started, more[0], more[1], more[2]]);
 }

@@ -114,7 +114,7 @@ impl ServerConnection {
             reported: (0, now),
             refusal: None,
             failure: None,
-            session: Session::new(server, peer, account.clone()),
+            session: Session::new(server, peer, account.clone()).framed(format.framing),
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use avro_ipc_schema::Message;
 use bytes::{Buf, Bytes};
 use tokio::time::Instant;
 use tracing::Span;
@@ -11,6 +12,8 @@ use tracing::Span;
 use super::{Answer, Body, Envelope, Head, too_late};
 use crate::codec::Decoder;
 use crate::message::{PREPAID, Pairing, Part, Payload, RequestParts, differing_names};
+use crate::proto::dialect::{Dialect, Quirk, avro_js, ruby};
+use crate::proto::framing::Framing;
 use crate::proto::handshake::ServerHandshake;
 use crate::proto::memory::{Account, Charge, Usage};
 use crate::proto::time::instant_after;
@@ -122,6 +125,10 @@ pub struct Session {
     /// What the transport has attached for the calls.
     extensions: Extensions,
     is_stateless: bool,
+    /// Whether it is a stream without serials, which is what Ruby and avro-js use.
+    is_plain_stream: bool,
+    /// What the last handshake showed of the client's library.
+    dialect: Dialect,
     takes_notices: bool,
     has_had_calls: bool,
     /// Callers repeat themselves, and comparing one name is cheaper than hashing it.
@@ -141,6 +148,8 @@ impl Session {
             charge: None,
             extensions,
             is_stateless: false,
+            is_plain_stream: false,
+            dialect: Dialect::Standard,
             takes_notices: false,
             has_had_calls: false,
             last_message: 0,
@@ -151,6 +160,11 @@ impl Session {
     #[must_use]
     pub fn stateless(self) -> Self {
         Self { is_stateless: true, ..self }
+    }
+
+    /// Makes it the session of a stream that has this framing.
+    pub(super) fn framed(self, framing: Framing) -> Self {
+        Self { is_plain_stream: framing == Framing::Plain, ..self }
     }
 
     /// Takes the client to speak the server's own protocol, for a transport that has no handshake.
@@ -177,9 +191,37 @@ impl Session {
 
     /// Whether the client's protocol has a one-way message.
     pub(super) fn has_one_ways(&self) -> bool {
-        self.pairing
-            .as_ref()
-            .is_some_and(|pairing| pairing.peer.messages().iter().any(|it| it.is_one_way()))
+        self.pairing.as_ref().is_some_and(|pairing| {
+            let protocol = self.knows_one_ways(&pairing.peer, &pairing.own);
+            protocol.messages().iter().any(Message::is_one_way)
+        })
+    }
+
+    /// The side whose flags say what is one-way. It is the client that waits for a reply or chokes
+    /// on one, so the server's count only if the client's text leaves them out.
+    #[inline]
+    fn knows_one_ways<T>(&self, client: T, server: T) -> T {
+        if self.dialect == Dialect::AvroJs { server } else { client }
+    }
+
+    /// Whether `message` begins with the MD5 of the client's text. No call's metadata does so by chance.
+    #[inline]
+    fn repeats_handshake(&self, message: &[u8]) -> bool {
+        self.is_plain_stream
+            && self.pairing.as_ref().is_some_and(|pairing| message.starts_with(&pairing.peer_hash))
+    }
+
+    /// The library of a client whose handshake has `rest` behind it.
+    fn dialect_of(&self, has_metadata: bool, rest: &[u8]) -> Dialect {
+        if self.is_plain_stream && rest.is_empty() {
+            return Dialect::AvroJs;
+        }
+        // Java's text can look like Ruby's, but its handshake has metadata. So can avsc's, but it has
+        // serials on a stream, and over HTTP it does not call itself Ruby.
+        let is_ruby = self.pairing.as_ref().is_some_and(|pairing| pairing.looks_like_ruby)
+            && !has_metadata
+            && (self.is_plain_stream || ruby::is_user_agent_of(&self.peer));
+        if is_ruby { Dialect::Ruby } else { Dialect::Standard }
     }
 
     /// Whether a handshake has succeeded.
@@ -196,8 +238,8 @@ impl Session {
     #[inline]
     pub fn accept(&mut self, mut message: Bytes, now: Instant) -> Accepted {
         let mut envelope = Envelope::default();
-        let is_first = self.pairing.is_none();
-        if is_first {
+        let has_handshake = self.pairing.is_none() || self.repeats_handshake(&message);
+        if has_handshake {
             match self.handshake(&mut message) {
                 Ok(response) => envelope = response,
                 Err(error) => {
@@ -206,7 +248,8 @@ impl Session {
                 }
             }
         }
-        let Some(pairing) = self.pairing.clone() else {
+        let is_bare = has_handshake && self.dialect == Dialect::AvroJs;
+        let Some(pairing) = self.pairing.clone().filter(|_| !is_bare) else {
             return Accepted::Answer(envelope.seal(Body::Nothing));
         };
         envelope.is_avro_ipc = self.takes_notices;
@@ -221,14 +264,17 @@ impl Session {
             }
         };
         envelope.is_avro_ipc |= head.is_avro_ipc();
-        let Head { metadata, timeout, takes_notices, name } = head;
+        let Head { mut metadata, timeout, takes_notices, name } = head;
+        if self.dialect == Dialect::AvroJs {
+            envelope.quirk = avro_js::Id::take(&mut metadata).map_or(Quirk::None, Quirk::Id);
+        }
         // A ping without a timeout is a fence or another library's, and expects no word.
         let reads_replies = timeout.is_some() || (envelope.is_avro_ipc && !name.is_empty());
         envelope.is_not_ready = reads_replies && !self.server.health().is_ready();
         if name.is_empty() {
             self.takes_notices |= takes_notices;
             let answer = envelope.seal(Body::Nothing);
-            return if is_first { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
+            return if has_handshake { Accepted::Answer(answer) } else { Accepted::Ping(answer) };
         }
         self.has_had_calls = true;
         let index = match pairing.own.messages().get(self.last_message) {
@@ -239,8 +285,12 @@ impl Session {
             return self.reject_message(envelope, &pairing, &String::from_utf8_lossy(name));
         };
         self.last_message = index;
-        // The client's flag decides, since it is the client that waits for a reply or chokes on one.
-        let is_one_way = theirs.is_one_way();
+        let ours = &pairing.own.messages()[index];
+        let is_one_way = self.knows_one_ways(theirs, ours).is_one_way();
+        if self.dialect == Dialect::Ruby && has_handshake && !envelope.is_avro_ipc {
+            let written = if envelope.is_in_clients_protocol { theirs } else { ours };
+            envelope.quirk = ruby::Errors::of(written).map_or(Quirk::None, Quirk::Errors);
+        }
         envelope.set_one_way(is_one_way);
         if let Err(error) = pairing.check_room_for_plan(index, Part::Request) {
             return Accepted::Answer(
@@ -282,15 +332,22 @@ impl Session {
         let mut input = Decoder::new(message, self.server.limits().decode());
         let greeting = self.server.greet(&mut input, self.peer.address(), self.is_stateless)?;
         message.advance(greeting.size);
-        if let (size @ 1.., Some(account)) = (greeting.metadata.heap_size(), &self.peer.account) {
+        let has_metadata = greeting.metadata.is_some();
+        let metadata = greeting.metadata.unwrap_or_default();
+        if let (size @ 1.., Some(account)) = (metadata.heap_size(), &self.peer.account) {
             if !account.budget().has_room_to_keep(size) {
                 return Err(account.budget().exhausted("the metadata of the handshake"));
             }
             self.charge = Some(account.charge_for(Usage::Connections, size));
         }
+        if self.is_established() {
+            // Earlier calls keep the old peer, and a copy shares only a token that already exists.
+            self.peer.gone();
+        }
         let peer = Arc::make_mut(&mut self.peer);
-        (peer.handshake_metadata, peer.pairing) = (greeting.metadata, greeting.pairing.clone());
+        (peer.handshake_metadata, peer.pairing) = (metadata, greeting.pairing.clone());
         self.pairing = greeting.pairing;
+        self.dialect = self.dialect_of(has_metadata, message);
         Ok(Envelope::with_handshake(greeting.response, greeting.is_in_clients_protocol))
     }
 

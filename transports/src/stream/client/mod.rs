@@ -2,6 +2,7 @@
 
 mod connection;
 mod driver;
+mod single_use;
 
 use std::future::poll_fn;
 use std::io;
@@ -12,16 +13,16 @@ use avro_ipc::client::CallsInProgress;
 use avro_ipc::client::{CloseFuture, closed};
 use avro_ipc::codec::Encoder;
 use avro_ipc::proto::client::Remote;
-use avro_ipc::proto::framing::{Deframer, Frame, Outbox, READ_SIZE};
+use avro_ipc::proto::framing::{Deframer, Format, Frame, Outbox, READ_SIZE};
 use avro_ipc::proto::handshake::ClientHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
-use avro_ipc::proto::time::timed_out;
+use avro_ipc::proto::time::{Recheck, timed_out};
 use avro_ipc::schema::Protocol;
 use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Status, Transceiver};
-use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use tokio::runtime::{self, Handle};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use self::connection::Connection;
@@ -37,12 +38,17 @@ const UNSERVED_FOR: Duration = Duration::from_secs(1);
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Connection>, Error>>>;
 
+/// Ruby's server hangs up on the ping that carries a handshake.
+const RUBY_HINT: &str = ", or be Ruby's, which needs ?peer=ruby in the URL";
+
 pub(crate) struct StreamTransceiver {
     dialer: Dialer,
     handshake: ClientHandshake,
     budget: Arc<MemoryBudget>,
     /// The calls that had to wait for a connection, or for room on one.
     waiting: CallsInProgress,
+    /// One permit for each call in flight, where each has a connection of its own.
+    single_use_sockets: Semaphore,
     state: Mutex<State>,
 }
 
@@ -73,6 +79,7 @@ impl StreamTransceiver {
         budget: Arc<MemoryBudget>,
     ) -> Arc<Self> {
         Arc::new(Self {
+            single_use_sockets: Semaphore::new(dialer.limits.max_in_flight),
             dialer,
             handshake,
             budget,
@@ -83,6 +90,9 @@ impl StreamTransceiver {
 
     /// Shows that the server can be reached, and keeps the socket for the first call.
     pub(crate) async fn connect(&self) -> Result<(), Error> {
+        if self.handshake.dialect().has_one_message_per_connection() {
+            return self.ping_alone().await;
+        }
         let dialed = self.dialer.dial().await?;
         lock(&self.state).spare = Some((dialed, Handle::current().id()));
         Ok(())
@@ -175,10 +185,11 @@ impl StreamTransceiver {
             Deframer::new(format.framing, limits, account.clone()).checking_protocol();
         let mut frames = Vec::new();
         let handshake = self.shake_hands(&mut dialed.socket, &mut deframer, &mut frames, protocol);
-        let remote =
+        let hint = if format == Format::SOCKET { RUBY_HINT } else { "" };
+        let (remote, format) =
             within(limits.handshake_timeout, "handshake_timeout", "the Avro handshake", handshake)
                 .await
-                .map_err(|error| self.dialer.unreachable(explain(error)))?
+                .map_err(|error| self.dialer.unreachable(explain(error, hint)))?
                 .map_err(|error| if is_unserved(&error) { error } else { error.unreachable() })
                 .inspect_err(|error| {
                     if error.is_unreachable() {
@@ -202,19 +213,22 @@ impl StreamTransceiver {
         deframer: &mut Deframer,
         frames: &mut Vec<Frame>,
         protocol: &Protocol,
-    ) -> io::Result<Result<Remote, Error>> {
-        let mut attempt = self.handshake.attempt(protocol);
+    ) -> io::Result<Result<(Remote, Format), Error>> {
+        let (mut attempt, mut answers) = (self.handshake.attempt(protocol), 0);
+        let format = self.dialer.address().wire.format();
         loop {
             let mut ping = Encoder::default();
-            self.dialer
-                .address()
-                .wire
-                .format()
-                .framing
-                .frame(&mut ping, 0, |out| attempt.write_ping(out));
-            let answer = round_trip(socket, deframer, frames, ping.into()).await?;
-            if let Some(settled) = answer.and_then(|answer| attempt.read(&answer)).transpose() {
-                return Ok(settled.map(|(remote, _)| remote));
+            format.framing.frame(&mut ping, 0, |out| attempt.write_ping(out));
+            let Frame { serial, bytes, refusal } =
+                round_trip(socket, deframer, frames, ping.into(), |_| READ_SIZE).await?;
+            answers += 1;
+            let mut read = refusal.map_or_else(|| attempt.read(&bytes), Err);
+            if format == Format::SOCKET {
+                read = attempt.check_dialect().and(read);
+            }
+            if let Some(settled) = read.transpose() {
+                let format = self.handshake.dialect().settle(format, answers, serial);
+                return Ok(settled.map(|(remote, _)| (remote, format)));
             }
         }
     }
@@ -232,6 +246,9 @@ impl State {
 
 impl Transceiver for StreamTransceiver {
     fn transceive(self: Arc<Self>, request: Request) -> ReplyFuture {
+        if self.handshake.dialect().has_one_message_per_connection() {
+            return Box::pin(async move { self.call_alone(request).await });
+        }
         Box::pin(self.call(request))
     }
 
@@ -270,24 +287,31 @@ impl Drop for StreamTransceiver {
     }
 }
 
-/// Gives the answer to `message`, and leaves any frames that came with it in `frames`.
+/// Gives the answer to `message`, and leaves any frames that came with it in `frames`. It waits
+/// while `read_size` gives zero.
 async fn round_trip(
     socket: &mut Socket,
     deframer: &mut Deframer,
     frames: &mut Vec<Frame>,
     mut message: Outbox,
-) -> io::Result<Result<Bytes, Error>> {
+    read_size: fn(&mut Deframer) -> usize,
+) -> io::Result<Frame> {
     // If the server has closed, what it said first explains more than the failed write.
     let sent = poll_fn(|cx| poll_send(cx, socket, &mut message)).await;
+    let mut recheck = Recheck::default();
     while frames.is_empty() {
-        let Some(bytes) = poll_fn(|cx| poll_read(cx, socket, deframer, READ_SIZE)).await? else {
+        let size = read_size(deframer);
+        if size == 0 {
+            tokio::time::sleep(recheck.next_pause()).await;
+            continue;
+        }
+        let Some(bytes) = poll_fn(|cx| poll_read(cx, socket, deframer, size)).await? else {
             return Err(sent.err().unwrap_or_else(|| io::ErrorKind::UnexpectedEof.into()));
         };
         let fed = deframer.feed(&bytes, |frame| frames.push(frame));
         fed.or_else(|error| if frames.is_empty() { Err(error) } else { Ok(()) })?;
     }
-    let answer = frames.remove(0);
-    Ok(answer.refusal.map_or(Ok(answer.bytes), Err))
+    Ok(frames.remove(0))
 }
 
 /// Whether the server is there, and only lacks the service. Its other services are not affected.
@@ -301,13 +325,13 @@ fn was_closed(error: &Error) -> bool {
 }
 
 /// Java hangs up or stays silent on a framing that it does not expect, so say what to check.
-fn explain(error: io::Error) -> io::Error {
+fn explain(error: io::Error, if_closed: &str) -> io::Error {
     use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof};
     const HINT: &str = "it may expect another transport, TLS or compression";
     match error.kind() {
         UnexpectedEof | ConnectionReset | BrokenPipe => io::Error::new(
             ConnectionAborted,
-            format!("the server closed the connection during the handshake; {HINT}"),
+            format!("the server closed the connection during the handshake; {HINT}{if_closed}"),
         ),
         TimedOut => io::Error::new(TimedOut, format!("{error}; {HINT}")),
         _ => error,

@@ -2,11 +2,13 @@
 
 use tokio::time::Instant;
 
-use super::{ClientConnection, Expected, NO_REPLY, Phase, Slot, State, is_two_way};
+use super::{ClientConnection, Expected, NO_REPLY, Phase, Slot, State, Ticket, is_two_way};
 use crate::proto::client::Remote;
+use crate::proto::dialect::avro_js;
 use crate::proto::framing::{Frame, Matching};
 use crate::proto::reserved::{GO_AWAY, WORKING};
 use crate::proto::time::instant_after;
+use crate::{Error, ErrorKind};
 
 impl ClientConnection {
     /// Whether a caller waits for the server.
@@ -32,16 +34,15 @@ impl ClientConnection {
         }
         let ticket = match self.format.matching {
             Matching::BySerial => frame.serial,
-            Matching::InOrder => match self.expected.front() {
-                None => return,
-                Some(&Expected::Reply(ticket)) => ticket,
-                Some(Expected::Fence) => match Remote::read_ping_reply(&frame.bytes) {
-                    Some(_) => NO_REPLY,
-                    None => return,
-                },
+            Matching::InOrder => {
+                self.next_in_order(|| Remote::read_ping_reply(&frame.bytes).is_some())
+            }
+            Matching::ByCount(last) => self.next_by_count(last, &frame),
+            Matching::ById => match avro_js::number_of_reply(&frame.bytes) {
+                Ok(ticket) => ticket,
+                Err(error) => return self.fail(&error),
             },
         };
-        self.expected.pop_front();
         // A call that is not yet written cannot be the one that is answered.
         let is_open = |slot: &&mut Slot| slot.is_sent && !matches!(slot.state, State::Done(_));
         let Some(slot) = self.slots.get_mut(ticket).filter(is_open).filter(|_| is_two_way(ticket))
@@ -61,6 +62,38 @@ impl ClientConnection {
             framed.ticket = None;
         }
         self.finish(ticket, frame.refusal.map_or(Ok(frame.bytes), Err));
+    }
+
+    /// The call that the next message answers, or [`NO_REPLY`].
+    fn next_in_order(&mut self, is_fence: impl FnOnce() -> bool) -> Ticket {
+        let ticket = match self.expected.front() {
+            Some(&(Expected::Reply(ticket) | Expected::Pong(ticket))) => ticket,
+            Some(Expected::Fence) if is_fence() => NO_REPLY,
+            _ => return NO_REPLY,
+        };
+        self.expected.pop_front();
+        ticket
+    }
+
+    /// The same, from a server whose `last` message had that number. Only its pings get empty answers.
+    fn next_by_count(&mut self, last: u32, frame: &Frame) -> Ticket {
+        let (serial, due) = (frame.serial, last.wrapping_add(1));
+        if serial != due {
+            let text = format!(
+                "the server neither repeats serials nor counts: its answer {due} has the serial {serial}"
+            );
+            self.fail(&Error::new(ErrorKind::Malformed, text));
+            return NO_REPLY;
+        }
+        self.format.matching = Matching::ByCount(serial);
+        let is_empty = frame.bytes.is_empty() && frame.refusal.is_none();
+        let is_skipped = is_empty && matches!(self.expected.front(), Some(Expected::Reply(_)));
+        let ticket = self.next_in_order(|| is_empty);
+        if is_skipped {
+            // This is the answer to the fence behind the call, which fails for having no response.
+            self.next_in_order(|| true);
+        }
+        ticket
     }
 
     pub(super) fn watch_server(&mut self, now: Instant) {

@@ -4,8 +4,10 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::{ClientConnection, Expected, Framed, NO_REPLY, State, is_two_way};
+use crate::Request;
 use crate::codec::Encoder;
 use crate::proto::client::{Ticket, write_ping};
+use crate::proto::dialect::avro_js::Id;
 use crate::proto::framing::{Matching, Outbox};
 use crate::proto::time::timed_out;
 
@@ -59,17 +61,25 @@ impl ClientConnection {
             mark: out.mark(),
             needed_fence,
         };
-        if is_two_way && std::mem::take(&mut self.needs_fence) {
+        let matching = self.format.matching;
+        // A server that counts may take the last call for one-way, and never answer it.
+        let follows_call = matches!(matching, Matching::ByCount(_))
+            && matches!(self.expected.back(), Some(Expected::Reply(_)));
+        if is_two_way && (std::mem::take(&mut self.needs_fence) || follows_call) {
             self.framed.push(begin(None, out, true));
             framing.frame(out, NO_REPLY, |out| write_ping(out, None));
             self.expected.push_back(Expected::Fence);
         }
         let framed = begin(Some(ticket), out, self.needs_fence);
         let written = framing.try_frame(out, if is_two_way { ticket } else { NO_REPLY }, |out| {
+            let id = (matching == Matching::ById).then(|| Id::of_call(ticket));
+            let entry = id.as_ref().map(Id::entry);
             match &slot.request {
-                Some(request) => self.remote.write_call(request, now, out, &self.limits),
+                Some(request) => {
+                    self.remote.write_call_with(request, now, out, entry, &self.limits)
+                }
                 None => {
-                    write_ping(out, None);
+                    write_ping(out, entry);
                     Ok(())
                 }
             }
@@ -81,11 +91,11 @@ impl ClientConnection {
         self.one_ways.framed += u64::from(!is_two_way);
         self.framed.push(framed);
         self.unanswered += usize::from(is_two_way);
-        if self.format.matching == Matching::InOrder {
-            if is_two_way {
-                self.expected.push_back(Expected::Reply(ticket))
-            } else {
-                self.needs_fence = true
+        if matches!(matching, Matching::InOrder | Matching::ByCount(_)) {
+            match (is_two_way, slot.request.as_ref().is_none_or(Request::is_ping)) {
+                (true, true) => self.expected.push_back(Expected::Pong(ticket)),
+                (true, false) => self.expected.push_back(Expected::Reply(ticket)),
+                (false, _) => self.needs_fence = true,
             }
         }
     }
