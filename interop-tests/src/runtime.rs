@@ -24,9 +24,16 @@ pub enum Runtime {
     Python,
     /// avsc on Node.js: `netty` and `http`.
     Avsc,
+    /// Apache Avro for JavaScript, on Node.js: `socket` and `http`.
+    AvroJs,
 }
 
 impl Runtime {
+    /// Whether it holds a `long` in a JavaScript number, which has 53 bits.
+    pub fn has_short_longs(self) -> bool {
+        matches!(self, Self::Avsc | Self::AvroJs)
+    }
+
     pub(crate) fn command(self) -> Command {
         match self {
             Self::Java => java("avro-1.12", &["common", "bank", "rpc", "avro-1.12"], None),
@@ -37,7 +44,8 @@ impl Runtime {
             Self::Flume1_9 => java("flume-1.9", &["common", "flume"], None),
             Self::Flume1_11 => java("flume-1.11", &["common", "flume"], None),
             Self::Python => python("python", "peer.py"),
-            Self::Avsc => node(),
+            Self::Avsc => node("avsc"),
+            Self::AvroJs => node("avro-js"),
         }
     }
 }
@@ -85,7 +93,7 @@ fn java(profile: &str, source_directories: &[&str], protocol: Option<&str>) -> C
     command
 }
 
-fn node() -> Command {
+fn node(library: &str) -> Command {
     let manifest = [fixture("peers/node/package.json")];
     let packages = built_once("node", &manifest, |directory| {
         fs::copy(&manifest[0], directory.join("package.json")).expect("a writable directory");
@@ -95,5 +103,6 @@ fn node() -> Command {
     });
     let mut command = Command::new("node");
     command.env("NODE_PATH", packages.join("node_modules")).arg(fixture("peers/node/peer.js"));
+    command.arg(library);
     command
 }

@@ -1,4 +1,4 @@
-// A peer built on avsc: a scripted server and a client, over TCP and HTTP.
+// A scripted server and a client, over TCP and HTTP, on the library that the argument names.
 // Reads one JSON command a line from standard input, and answers each with one line.
 
 'use strict';
@@ -8,7 +8,8 @@ const fs = require('node:fs');
 const http = require('node:http');
 const net = require('node:net');
 const readline = require('node:readline');
-const { Service } = require('avsc');
+
+const library = require(`./${process.argv[2]}`);
 
 const LOOPBACK = '127.0.0.1';
 const CALLS_IN_FLIGHT = 1000;
@@ -17,10 +18,7 @@ const scripts = new Map();
 let client;
 let connections = 0;
 
-function load(path) {
-  return Service.forProtocol(JSON.parse(fs.readFileSync(path, 'utf8')), { wrapUnions: true });
-}
-
+const load = (path) => JSON.parse(fs.readFileSync(path, 'utf8'));
 const fromJson = (type, json) => type.fromString(JSON.stringify(json));
 const toJson = (type, value) => JSON.parse(type.toString(value));
 
@@ -40,28 +38,19 @@ function answer(message, request, reply) {
   } else if ('response' in script) {
     reply(null, fromJson(message.responseType, script.response));
   } else {
-    reply(null, message.responseType.typeName === 'null' ? null : Object.values(request)[0]);
+    reply(null, String(message.responseType) === '"null"' ? null : Object.values(request)[0]);
   }
-}
-
-function httpListener(server) {
-  return http.createServer((request, response) => {
-    server.createChannel((respond) => {
-      respond(null, response);
-      return request;
-    });
-  });
 }
 
 function httpTransport(url) {
   const agent = new http.Agent({ keepAlive: true, maxSockets: 16 });
   const options = { method: 'POST', headers: { 'content-type': 'avro/binary' }, agent };
-  return (done) => http.request(url, options, (response) => done(null, response)).on('error', done);
+  return (onResponse) => http.request(url, options, onResponse);
 }
 
 function outcome(message, request) {
   return new Promise((resolve) => {
-    client.emitMessage(message.name, request, (error, response = null) => {
+    client.emit(message, request, (error, response = null) => {
       if (error === undefined) {
         resolve({ response });
       } else if ('string' in error) {
@@ -75,16 +64,12 @@ function outcome(message, request) {
 
 const commands = {
   async serve({ url, protocol }) {
-    const service = load(protocol);
-    const server = service.createServer();
-    for (const message of service.messages) {
-      server.onMessage(message.name, (request, reply) => answer(message, request, reply));
-    }
+    const { onSocket, onRequest } = library.serve(load(protocol), answer);
     const { protocol: scheme, port } = new URL(url);
     const listener =
       scheme === 'http:'
-        ? httpListener(server)
-        : net.createServer({ noDelay: true }, (socket) => server.createChannel(socket));
+        ? http.createServer(onRequest)
+        : net.createServer({ noDelay: true }, onSocket);
     listener.on('connection', () => connections++);
     await once(listener.listen(Number(port), LOOPBACK), 'listening');
     return listener.address().port;
@@ -98,14 +83,14 @@ const commands = {
 
   connect({ url, protocol, noPing }) {
     const { protocol: scheme, port } = new URL(url);
-    client = load(protocol).createClient({ strictTypes: true, timeout: 0 });
     const address = { host: LOOPBACK, port, noDelay: true };
-    const transport = scheme === 'http:' ? httpTransport(url) : net.connect(address);
-    client.createChannel(transport, { noPing });
+    const transport =
+      scheme === 'http:' ? { post: httpTransport(url) } : { socket: net.connect(address) };
+    client = library.connect(load(protocol), { ...transport, noPing });
   },
 
   async call({ message: name, calls }) {
-    const message = client.service.message(name);
+    const message = client.message(name);
     const outcomes = [];
     for (let start = 0; start < calls.length; start += CALLS_IN_FLIGHT) {
       const batch = calls.slice(start, start + CALLS_IN_FLIGHT);
@@ -118,9 +103,9 @@ const commands = {
   },
 
   async call_with_file({ message: name, file, response_file: responseFile }) {
-    const message = client.service.message(name);
-    const [field] = message.requestType.fields;
-    const result = await outcome(message, { [field.name]: fs.readFileSync(file) });
+    const message = client.message(name);
+    const [field] = message.requestType.getFields();
+    const result = await outcome(message, { [field.getName()]: fs.readFileSync(file) });
     if (!('response' in result)) {
       throw new Error(JSON.stringify(result));
     }

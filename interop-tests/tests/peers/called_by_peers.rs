@@ -24,7 +24,7 @@ pub(crate) fn check_at(url: &str, runtime: Runtime, transport: &Transport, recor
     large_payloads(peer, recorder);
     concurrent_calls(peer, transport);
 
-    if runtime != Runtime::Avsc {
+    if !runtime.has_short_longs() {
         for n in [i64::MIN, i64::MAX] {
             assert_eq!(peer.call("number", json!({"n": n})), json!({"response": n}));
         }

@@ -11,7 +11,8 @@ use crate::support::{Transport, assert_mentions, declared, eventually, failure, 
 
 pub(crate) async fn check(runtime: Runtime, transport: Transport) {
     let peer = &mut Peer::start(runtime);
-    let url = transport.peer_serves(peer, &probe::path());
+    let query = if runtime == Runtime::AvroJs { "?peer=avro-js" } else { "" };
+    let url = transport.peer_serves(peer, &probe::path()) + query;
     let client = &ProbeClient::new(transport.connect(&url).await);
 
     one_ways_from_the_first_call_on(peer, client).await;
@@ -27,7 +28,7 @@ pub(crate) async fn check(runtime: Runtime, transport: Transport) {
     let fresh = ProbeClient::new(transport.connect(&url).await);
     ping(runtime, &fresh).await;
     ping(runtime, client).await;
-    if runtime != Runtime::Avsc {
+    if !runtime.has_short_longs() {
         assert_eq!(client.number(i64::MIN).await.unwrap(), i64::MIN);
         assert_eq!(client.number(i64::MAX).await.unwrap(), i64::MAX);
     }

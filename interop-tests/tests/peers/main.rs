@@ -1,5 +1,6 @@
 //! avro-ipc against real peers. docs/peers.md has the table of what runs here.
 
+mod avro_js;
 mod avsc;
 mod called_by_peers;
 mod calling_peers;

@@ -35,6 +35,8 @@ both_directions! {
     java_1_8_netty: Java1_8, Transport::new("netty");
     java_1_8_http: Java1_8, Transport::new("http");
     python_http: Python, Transport::new("http");
+    avro_js_tcp: AvroJs, Transport::new("socket");
+    avro_js_http: AvroJs, Transport::new("http");
     avsc_tcp: Avsc, Transport::new("netty");
     avsc_http: Avsc, Transport::new("http");
 }
