@@ -40,6 +40,7 @@ Example:
 
 URLs:
   netty://HOST:PORT  netty+tls://  netty+unix:///PATH  http://  https://  avro://  socket://
+  Add ?peer=ruby or ?peer=avro-js for a server of Apache's Ruby or JavaScript library
 
 Exit status:
   0  success

@@ -44,7 +44,7 @@ impl Endpoints {
         let keep_or_make = |(address, route): (Address, Route)| {
             let (key, name) = match &route {
                 Route::Pinned(found) => (found.to_string(), found.to_string()),
-                _ => (address.url(), address.to_string()),
+                _ => (format!("{:?} {}", address.dialect, address.url()), address.to_string()),
             };
             match current.iter().find(|endpoint| endpoint.key == key) {
                 Some(endpoint) => Ok(endpoint.clone()),

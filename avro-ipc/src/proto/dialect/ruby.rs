@@ -23,7 +23,7 @@ pub(crate) const STRANGER: [u8; 16] = *b"avro-ipc-unknown";
 const LOST_ERROR: &str =
     "the handler failed, and Ruby cannot send the reason on a message that declares errors";
 
-/// What to add to the error for an answer that is cut short.
+/// What to add to the error for a failure that is typical of Ruby's server.
 pub(crate) const HINT: &str = "as Ruby's does, which needs ?peer=ruby in the URL";
 
 /// The text of `protocol` in a form that Ruby can parse.

@@ -154,6 +154,17 @@ impl Attempt<'_> {
         }
     }
 
+    /// Names the likely dialect, where that explains the `error` of an HTTP request.
+    pub fn explain(&self, request: &Request, error: Error) -> Error {
+        let is_crash = request.is_ping() && error.http_status() == Some(500);
+        if is_crash && self.guess.pairing.looks_like_ruby && self.handshake.dialect != Dialect::Ruby
+        {
+            let text = format!("the server answered a ping with HTTP status 500, {}", ruby::HINT);
+            return Error::from_http_status(500, text);
+        }
+        error
+    }
+
     fn remote(&self, metadata: Metadata) -> Remote {
         Remote::new(self.guess.pairing.clone(), metadata).speaking(self.handshake.dialect)
     }

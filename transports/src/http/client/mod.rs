@@ -161,7 +161,10 @@ impl HttpTransceiver {
             *step = Step::Reply;
             tries.responses_before = self.responses.load(Relaxed);
             let message = match sender.send(post).await {
-                Ok(response) => self.read(response, progress).await?,
+                Ok(response) => self
+                    .read(response, progress)
+                    .await
+                    .map_err(|it| attempt.explain(request, it))?,
                 Err(failed) => {
                     self.try_again(&sender, failed, &mut tries)?;
                     continue;

@@ -112,7 +112,13 @@ async fn serve_connection(kind: Loop, mut peer: BarePeer, responder: Arc<Mutex<R
             _ => None,
         };
         match answer {
-            None => return responder.lock().unwrap().crashes += 1,
+            None => {
+                responder.lock().unwrap().crashes += 1;
+                if kind == Loop::Http {
+                    peer.write(b"HTTP/1.1 500 Oops\r\nContent-Length: 0\r\n\r\n").await;
+                }
+                return;
+            }
             Some(empty) if empty.is_empty() => peer.write(&[0; 4]).await,
             Some(answer) => peer.send(&answer).await,
         }
@@ -183,6 +189,14 @@ async fn a_balancer_uses_every_server_and_crashes_none() {
 }
 
 #[tokio::test]
+async fn an_endpoint_is_replaced_when_its_url_gains_the_option() {
+    let (url, _) = serve(Loop::OneMessage).await;
+    let (channel, endpoints) = Connector::new().balance_changing([&url]).unwrap();
+    endpoints.set([format!("{url}?peer=ruby")]).unwrap();
+    assert_eq!(soon(LabClient::new(channel).echo("hi")).await.unwrap(), "hi");
+}
+
+#[tokio::test]
 async fn our_protocol_needs_no_namespace() {
     let (url, _) = serve(Loop::OneMessage).await;
     let text = r#"{"protocol":"Lab","messages":{"echo":
@@ -205,7 +219,9 @@ async fn without_the_option_the_error_names_it() {
         let channel = Connector::new().connect_lazy(url).unwrap();
         let error = failure(soon(LabClient::new(channel.clone()).echo("crash")).await);
         assert_mentions(&error, &["?peer=ruby"]);
-        if kind != Loop::Http {
+        if kind == Loop::Http {
+            assert_mentions(&soon(channel.is_server_ready()).await.unwrap_err(), &["?peer=ruby"]);
+        } else {
             assert_mentions(
                 &soon(DynamicClient::discover(channel)).await.unwrap_err(),
                 &["?peer=ruby"],
