@@ -11,11 +11,15 @@
 //! | any of those with `?compression=deflate` | Flume | `deflate` |
 //! | `http://host:port/path` | Java's `HttpServer`, Python, avsc | `http` |
 //! | `https://host:port/path` | the same, with TLS | `http`, `tls` |
+//! | `grpc://host:port` | Java's avro-grpc | `grpc` |
+//! | `grpc+tls://host:port` | the same, with TLS | `grpc`, `tls` |
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
 
 mod balance;
 mod connector;
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "http")]
 mod http;
 mod net;

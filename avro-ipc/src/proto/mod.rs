@@ -9,12 +9,15 @@
 //! | [`client`] | Writing calls and matching replies, and a client's connection |
 //! | [`server`] | Reading calls, admitting them and ordering answers, and a server's connection |
 //! | [`balance`] | Choosing among servers, ejecting bad ones, and retrying |
+//! | `grpc` | Calls and answers as gRPC's headers and messages, with the feature of that name |
 //! | [`memory`] | The budget for what peers can make a process hold |
 //! | [`time`] | Deadlines and stalls |
 
 pub mod balance;
 pub mod client;
 pub mod framing;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 pub mod handshake;
 pub mod memory;
 mod reserved;

@@ -11,8 +11,11 @@ use super::Dispatcher;
 use super::dispatcher::Recipient;
 use crate::message::Verdict;
 use crate::proto::memory::{Account, Charge, Usage};
-use crate::proto::server::{Accepted, Answer, Body, Failure, Session, Work};
-use crate::{Peer, Status};
+use crate::proto::server::{Accepted, Answer, Body, Failure, Job, Session, Work};
+use crate::{Error, Peer, Status};
+
+#[cfg(feature = "grpc")]
+mod grpc;
 
 /// A connection on which each message carries its own handshake, and gets one answer.
 ///
@@ -70,6 +73,17 @@ impl StatelessConnection {
         peer: Peer,
         message: Bytes,
     ) -> (Answer, Charge) {
+        self.answer_with(began_at, peer, message, |_| Ok(())).await
+    }
+
+    /// If the message is a call, `prepare` may change it or refuse it before it is queued.
+    async fn answer_with(
+        &self,
+        began_at: Instant,
+        peer: Peer,
+        message: Bytes,
+        prepare: impl FnOnce(&mut Job) -> Result<(), Error>,
+    ) -> (Answer, Charge) {
         let handshake = self.dispatcher.acceptor().0.handshake.clone();
         let limits = self.dispatcher.acceptor().limits();
         let peer = self.dispatcher.acceptor().introduce(peer.renewed(self.gone.clone()));
@@ -79,7 +93,8 @@ impl StatelessConnection {
         }
         let now = Instant::now();
         let answer = match session.accept(message, now) {
-            Accepted::Call(mut job) => match limits.check_size("the request", job.request().size())
+            Accepted::Call(mut job) => match prepare(&mut job)
+                .and_then(|()| limits.check_size("the request", job.request().size()))
             {
                 Err(error) => job.refuse(&error),
                 Ok(()) => {

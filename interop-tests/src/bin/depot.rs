@@ -55,7 +55,7 @@ async fn run(arguments: &[String]) -> Result<(), Box<dyn Error>> {
 }
 
 fn has_tls_scheme(url: &str) -> bool {
-    url.starts_with("https:") || url.starts_with("netty+tls:")
+    url.starts_with("https:") || url.contains("+tls:")
 }
 
 fn self_signed() -> Result<ServerTls, Box<dyn Error>> {

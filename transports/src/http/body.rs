@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
 
-use avro_ipc::proto::framing::{Deframer, Framing, invalid_data};
+use avro_ipc::proto::framing::{Deframer, Frame, Framing, invalid_data};
 use avro_ipc::proto::memory::Account;
 use avro_ipc::proto::time::{PROGRESS_STEP, Recheck, StallTimer};
 use avro_ipc::{Error, Limits};
 use bytes::{Buf, Bytes};
+use http::HeaderMap;
 use hyper::body::Body;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
@@ -22,7 +23,7 @@ use crate::net::timer::Timer;
 const MAX_TRAILING: usize = 1024;
 const QUOTED_BYTES: usize = 40;
 
-pub(super) enum Unread {
+pub(crate) enum Unread {
     /// The message is over a limit.
     Refused(Error),
     /// The memory budget is spent, and the reader may not wait.
@@ -34,59 +35,59 @@ pub(super) enum Unread {
 /// The bytes that have come in all the bodies of one connection. HTTP/2 streams take turns, so one
 /// that stands still has not stalled while others move.
 #[derive(Clone, Default)]
-pub(super) struct Progress(Arc<AtomicU64>);
+pub(crate) struct Progress(Arc<AtomicU64>);
 
-pub(super) struct BodyReader<B> {
+pub(crate) struct BodyReader<B> {
     body: B,
     progress: Progress,
     stall: StallTimer,
     timer: Timer,
+    /// Whether the body has yet to begin, and may take any time to.
+    is_patient: bool,
+    trailers: Option<Box<HeaderMap>>,
 }
 
 impl<B: Body<Error: Into<BoxError>> + Unpin> BodyReader<B> {
-    pub(super) fn new(body: B, progress: Progress, limits: &Limits) -> Self {
+    pub(crate) fn new(body: B, progress: Progress, limits: &Limits) -> Self {
         Self {
             body,
             progress,
             stall: StallTimer::new(limits.stall_timeout),
             timer: Timer::default(),
+            is_patient: false,
+            trailers: None,
         }
     }
 
+    /// Makes the wait for the body's first bytes no stall, however long it is.
+    #[cfg(feature = "grpc")]
+    pub(crate) fn patient(self) -> Self {
+        Self { is_patient: true, ..self }
+    }
+
+    #[cfg(feature = "grpc")]
+    pub(crate) fn into_trailers(self) -> HeaderMap {
+        self.trailers.map(|trailers| *trailers).unwrap_or_default()
+    }
+
     /// Reads the message. While memory is short it pauses, for as long as `may_wait` allows.
-    pub(super) async fn message(
+    pub(crate) async fn message(
         &mut self,
         limits: &Limits,
         account: &Arc<Account>,
         mut may_wait: impl FnMut() -> bool,
     ) -> Result<Bytes, Unread> {
         let mut deframer = Deframer::new(Framing::Plain, limits, account.clone());
-        let (mut chunk, mut first, mut recheck) = (Bytes::new(), None, Recheck::default());
         let frame = loop {
-            if let Some(frame) = first.take() {
+            let chunk = self.next_of_message(&deframer, limits).await.map_err(Unread::Broken)?;
+            if let Some(frame) = self.feed(&mut deframer, chunk, &mut may_wait).await? {
                 break frame;
-            }
-            if chunk.is_empty() {
-                chunk = self.next_of_message(&deframer, limits).await.map_err(Unread::Broken)?;
-            }
-            match deframer.read_size() {
-                0 if !may_wait() => return Err(Unread::NoRoom),
-                0 => {
-                    self.stall.stop();
-                    Box::pin(sleep(recheck.next_pause())).await;
-                }
-                size => {
-                    recheck = Recheck::default();
-                    let piece = chunk.split_to(size.min(chunk.len()));
-                    let fed = deframer.feed(&piece, |frame| first = first.take().or(Some(frame)));
-                    fed.or_else(|error| first.as_ref().map(drop).ok_or(Unread::Broken(error)))?;
-                }
             }
         };
         if let Some(refusal) = frame.refusal {
             return Err(Unread::Refused(refusal));
         }
-        self.progress.0.fetch_add(PROGRESS_STEP, Relaxed);
+        self.note_message();
         // The connection is only used again if the body is read to its end.
         let mut trailing = 0;
         while trailing <= MAX_TRAILING
@@ -98,8 +99,27 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodyReader<B> {
         Ok(frame.bytes)
     }
 
+    /// Like [`feed`], and a wait for memory is no stall.
+    pub(crate) async fn feed(
+        &mut self,
+        deframer: &mut Deframer,
+        chunk: Bytes,
+        may_wait: &mut impl FnMut() -> bool,
+    ) -> Result<Option<Frame>, Unread> {
+        let mut may_wait = || {
+            self.stall.stop();
+            may_wait()
+        };
+        feed(deframer, chunk, &mut may_wait).await
+    }
+
+    /// Counts a whole message as progress for the connection, however small it is.
+    pub(crate) fn note_message(&self) {
+        self.progress.0.fetch_add(PROGRESS_STEP, Relaxed);
+    }
+
     /// Reads a refused body to its end, so that its sender gets our answer rather than a reset.
-    pub(super) async fn discard(mut self) {
+    pub(crate) async fn discard(mut self) {
         while let Ok(Some(_)) = self.next().await {}
     }
 
@@ -116,10 +136,14 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodyReader<B> {
         Ok(chunk)
     }
 
-    async fn next(&mut self) -> io::Result<Option<Bytes>> {
+    /// The next bytes, which may be none, or `None` at the end of the body.
+    pub(crate) async fn next(&mut self) -> io::Result<Option<Bytes>> {
         let frame = poll_fn(|cx| {
             if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) {
                 return Poll::Ready(frame.transpose().map_err(io::Error::other));
+            }
+            if self.is_patient {
+                return Poll::Pending;
             }
             loop {
                 let now = Instant::now();
@@ -129,13 +153,40 @@ impl<B: Body<Error: Into<BoxError>> + Unpin> BodyReader<B> {
             }
         })
         .await?;
+        self.is_patient = false;
         Ok(frame.map(|frame| {
             let data = frame.into_data().map(|mut data| data.copy_to_bytes(data.remaining()));
-            let data = data.unwrap_or_default();
+            let data = data.unwrap_or_else(|other| {
+                self.trailers = other.into_trailers().ok().map(Box::new);
+                Bytes::new()
+            });
             self.progress.0.fetch_add(data.len() as u64, Relaxed);
             data
         }))
     }
+}
+
+/// Feeds `chunk` to the deframer until it ends a message, and drops the rest. While memory is short
+/// it pauses, for as long as `may_wait` allows.
+pub(crate) async fn feed(
+    deframer: &mut Deframer,
+    mut chunk: Bytes,
+    may_wait: &mut impl FnMut() -> bool,
+) -> Result<Option<Frame>, Unread> {
+    let (mut first, mut recheck) = (None, Recheck::default());
+    while first.is_none() && !chunk.is_empty() {
+        match deframer.read_size() {
+            0 if !may_wait() => return Err(Unread::NoRoom),
+            0 => Box::pin(sleep(recheck.next_pause())).await,
+            size => {
+                recheck = Recheck::default();
+                let piece = chunk.split_to(size.min(chunk.len()));
+                let fed = deframer.feed(&piece, |frame| first = first.take().or(Some(frame)));
+                fed.or_else(|error| first.as_ref().map(drop).ok_or(Unread::Broken(error)))?;
+            }
+        }
+    }
+    Ok(first)
 }
 
 /// Tells a web page or JSON from a message that is merely too large.

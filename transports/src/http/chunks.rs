@@ -7,18 +7,25 @@ use std::task::{Context, Poll};
 
 use avro_ipc::codec::Encoder;
 use bytes::Bytes;
+use http::HeaderMap;
 use hyper::body::{Body, Frame, SizeHint};
 
-#[derive(Clone)]
-pub(super) struct Chunks {
+#[derive(Clone, Default)]
+pub(crate) struct Chunks {
     /// Empty for most messages, which then need no allocation for it.
     leading: VecDeque<Bytes>,
     last: Option<Bytes>,
+    trailers: Option<Box<HeaderMap>>,
 }
 
 impl Chunks {
+    #[cfg(feature = "grpc")]
+    pub(crate) fn with_trailers(self, trailers: HeaderMap) -> Self {
+        Self { trailers: Some(Box::new(trailers)), ..self }
+    }
+
     /// Keeps `guard` until hyper has written the whole body, or has given up on it.
-    pub(super) fn holding(self, guard: impl Send + 'static) -> Self {
+    pub(crate) fn holding(self, guard: impl Send + 'static) -> Self {
         Self {
             last: self.last.map(|end| Bytes::from_owner(Holding { end, _guard: guard })),
             ..self
@@ -39,7 +46,7 @@ impl<G> AsRef<[u8]> for Holding<G> {
 
 impl From<Encoder> for Chunks {
     fn from(message: Encoder) -> Self {
-        let mut body = Self { leading: VecDeque::new(), last: None };
+        let mut body = Self::default();
         message.into_chunks(|chunk| body.leading.extend(body.last.replace(chunk)));
         body
     }
@@ -47,7 +54,7 @@ impl From<Encoder> for Chunks {
 
 impl From<String> for Chunks {
     fn from(text: String) -> Self {
-        Self { leading: VecDeque::new(), last: Some(text.into()) }
+        Self { last: Some(text.into()), ..Self::default() }
     }
 }
 
@@ -59,14 +66,19 @@ impl Body for Chunks {
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        Poll::Ready(self.leading.pop_front().or_else(|| self.last.take()).map(Frame::data).map(Ok))
+        let data = self.leading.pop_front().or_else(|| self.last.take()).map(Frame::data);
+        Poll::Ready(data.or_else(|| Some(Frame::trailers(*self.trailers.take()?))).map(Ok))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.last.is_none()
+        self.last.is_none() && self.trailers.is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
+        // A proxy that is told the length may end the response there, and drop the trailers.
+        if self.trailers.is_some() {
+            return SizeHint::new();
+        }
         let chunks = self.leading.iter().chain(&self.last);
         SizeHint::with_exact(chunks.map(|chunk| chunk.len() as u64).sum())
     }

@@ -1,9 +1,11 @@
 //! Avro over HTTP, on hyper: one message in each body, and a handshake in each message.
+//!
+//! gRPC uses the same connections, on both sides, with requests and responses of its own.
 
-mod body;
-mod chunks;
+pub(crate) mod body;
+pub(crate) mod chunks;
 mod client;
-mod server;
+pub(crate) mod server;
 mod transfers;
 
 use avro_ipc::Error;

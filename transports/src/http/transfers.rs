@@ -15,7 +15,7 @@ const MAX_BODIES: usize = (CONNECTION_WINDOW / STREAM_WINDOW) as usize - 1;
 const LARGE: usize = 64 << 10;
 
 #[derive(Clone)]
-pub(super) struct Transfers(Arc<Semaphore>);
+pub(crate) struct Transfers(Arc<Semaphore>);
 
 impl Default for Transfers {
     fn default() -> Self {
@@ -25,7 +25,7 @@ impl Default for Transfers {
 
 impl Transfers {
     /// Waits until a body of `size` bytes may be sent. Keep the permit until it has been.
-    pub(super) async fn admit(&self, size: usize) -> Option<OwnedSemaphorePermit> {
+    pub(crate) async fn admit(&self, size: usize) -> Option<OwnedSemaphorePermit> {
         if size < LARGE {
             return None;
         }

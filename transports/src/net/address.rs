@@ -11,12 +11,14 @@ use http::uri::Authority;
 
 use crate::settings::invalid;
 
-const SCHEMES: [(&str, Wire, bool); 7] = [
+const SCHEMES: [(&str, Wire, bool); 9] = [
     ("netty", Wire::Netty, false),
     ("netty+tls", Wire::Netty, true),
     (UNIX_SCHEME, Wire::Netty, false),
     ("http", Wire::Http, false),
     ("https", Wire::Http, true),
+    ("grpc", Wire::Http, false),
+    ("grpc+tls", Wire::Http, true),
     ("avro", Wire::Sasl, false),
     ("socket", Wire::Socket, false),
 ];
@@ -117,7 +119,11 @@ fn parse(url: &str) -> Result<Address, String> {
         }
     };
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
+    if is_grpc(scheme) && !matches!(suffix, "" | "/") {
+        return Err("a gRPC URL has no path or options, since each call has its own".to_owned());
+    }
     let features = [
+        ("grpc", is_grpc(scheme), cfg!(feature = "grpc")),
         ("tls", tls, cfg!(feature = "tls")),
         ("http", wire == Wire::Http, cfg!(feature = "http")),
         ("deflate", deflate.is_some(), cfg!(feature = "deflate")),
@@ -126,6 +132,11 @@ fn parse(url: &str) -> Result<Address, String> {
         return Err(format!("it needs the `{name}` feature of avro-ipc-transports"));
     }
     Ok(Address { scheme, wire, tls, deflate, place, suffix: suffix.to_owned() })
+}
+
+/// gRPC is carried by HTTP, and shares its connections and settings.
+pub(crate) fn is_grpc(scheme: &str) -> bool {
+    scheme.starts_with("grpc")
 }
 
 fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String> {
@@ -232,6 +243,7 @@ mod tests {
             ("netty://host:1?order=encrypt-first", "only for netty+tls://"),
             ("avro://host:1?compression=deflate", "only a netty URL"),
             ("netty+unix://", "no path"),
+            ("grpc://host:1/secret", "a gRPC URL has no path"),
             ("http://ann:secret@host/", "credentials"),
             ("http://ann:secret/1@host/", "not a port"),
             ("ann:secret@host:1", "must start with"),

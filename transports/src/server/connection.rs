@@ -90,6 +90,7 @@ impl Connection {
             *dispatcher = Some(calls.dispatcher().clone());
             return Box::pin(crate::http::serve(
                 socket,
+                crate::net::address::is_grpc(binding.stack.address.scheme),
                 peer,
                 calls,
                 acceptor,

@@ -21,7 +21,7 @@ const WORK: i32 = 50;
 const CAPACITY: u32 = 20;
 
 fn main_transports(url: &str) -> bool {
-    url == NETTY || url.starts_with("http")
+    url == NETTY || crate::support::rig::is_over_http(url)
 }
 
 fn limited(journal: &Journal) -> Responder {

@@ -56,7 +56,7 @@ fn a_call_ends_by_its_deadline_while_the_runtime_that_connected_stands_still() {
 #[test]
 fn a_call_that_moves_to_another_runtime_keeps_its_deadline() {
     let servers = Runtime::new().unwrap();
-    for url in URLS.into_iter().filter(|url| !url.starts_with("http")) {
+    for url in URLS.into_iter().filter(|url| crate::harness::stateful(url)) {
         let rig = servers.block_on(Rig::with_limits(url, Limits::default()));
         let (first, second) = (on_this_thread(), on_this_thread());
         let lab = first.block_on(rig.client());

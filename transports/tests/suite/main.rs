@@ -6,6 +6,7 @@ mod captures;
 mod changed_calls;
 mod conformance;
 mod direct;
+mod grpc;
 mod handshake;
 mod http;
 mod inspection;

@@ -15,6 +15,7 @@ pub const SOCKET: &str = "socket://127.0.0.1:0";
 pub const SASL: &str = "avro://127.0.0.1:0";
 pub const HTTP: &str = "http://127.0.0.1:0/rpc";
 pub const HTTPS: &str = "https://127.0.0.1:0/rpc";
+pub const GRPC: &str = "grpc://127.0.0.1:0";
 pub const TLS: &str = "netty+tls://127.0.0.1:0";
 
 /// Makes a module for each transport, holding a test for each `async fn(url: &str)` that is named.
@@ -33,6 +34,8 @@ macro_rules! on_every_transport {
             tls_then_deflate "netty+tls://127.0.0.1:0?compression=deflate&order=encrypt-first"
             http "http://127.0.0.1:0/rpc"
             https "https://127.0.0.1:0/rpc"
+            grpc "grpc://127.0.0.1:0"
+            grpc_tls "grpc+tls://127.0.0.1:0"
             sasl "avro://127.0.0.1:0"
             socket "socket://127.0.0.1:0"
         );
@@ -51,7 +54,12 @@ macro_rules! on_every_transport {
 }
 
 pub fn has_tls(url: &str) -> bool {
-    url.starts_with("https") || url.starts_with("netty+tls")
+    url.starts_with("https") || url.contains("+tls:")
+}
+
+/// Whether HTTP carries the calls, as it does for gRPC.
+pub fn is_over_http(url: &str) -> bool {
+    url.starts_with("http") || url.starts_with("grpc")
 }
 
 /// A connector that trusts the tests' authority if `url` has TLS.

@@ -15,8 +15,8 @@ use avro_ipc::proto::handshake::{Attempt, ClientHandshake};
 use avro_ipc::proto::memory::{Account, MemoryBudget};
 use avro_ipc::proto::time::timed_out;
 use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Status, Transceiver};
-use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HOST, RETRY_AFTER};
+use http::uri::Scheme;
 use http::{HeaderMap, HeaderValue, Method, Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -29,6 +29,7 @@ use super::body::{BodyReader, Progress, Unread};
 use super::chunks::Chunks;
 use super::{AVRO_BINARY, UNRUN};
 use crate::balance::is_server_away;
+use crate::net::address::is_grpc;
 use crate::net::dialer::{Dialer, kind_of};
 use crate::net::stack::Stack;
 use crate::settings::invalid;
@@ -93,7 +94,11 @@ impl HttpTransceiver {
         let host = headers.remove(HOST).map_or(own, Ok).map_err(|cause| unusable(&cause))?;
         let mut parts = url.into_parts();
         parts.authority = Some(host.as_bytes().try_into().map_err(|cause| unusable(&cause))?);
-        headers.entry(CONTENT_TYPE).or_insert(AVRO_BINARY);
+        if is_grpc(address.scheme) {
+            parts.scheme = Some(if address.tls { Scheme::HTTPS } else { Scheme::HTTP });
+        } else {
+            headers.entry(CONTENT_TYPE).or_insert(AVRO_BINARY);
+        }
         let http2_head =
             (Uri::from_parts(parts).map_err(|cause| unusable(&cause))?, headers.clone());
         headers.insert(HOST, host);
@@ -160,15 +165,14 @@ impl HttpTransceiver {
             };
             *step = Step::Reply;
             tries.responses_before = self.responses.load(Relaxed);
-            let message = match sender.send(post).await {
-                Ok(response) => self.read(response, progress).await?,
+            let response = match sender.send(post).await {
+                Ok(response) => response,
                 Err(failed) => {
-                    self.try_again(&sender, failed, &mut tries)?;
+                    self.try_again(&sender, request, failed, &mut tries)?;
                     continue;
                 }
             };
-            self.pool.give_back(sender);
-            if let Some(reply) = attempt.read_reply(request, &message)? {
+            if let Some(reply) = self.read(sender, response, progress, attempt, request).await? {
                 return Ok(reply);
             }
             tries = Tries::default();
@@ -181,6 +185,11 @@ impl HttpTransceiver {
         attempt: &Attempt<'_>,
         request: &Request,
     ) -> Result<Outgoing, Error> {
+        #[cfg(feature = "grpc")]
+        if is_grpc(self.pool.dialer.address().scheme) {
+            let (head, limits) = (self.http2_head.clone(), &self.pool.dialer.limits);
+            return crate::grpc::client::request(head, attempt, request, limits);
+        }
         let mut message = Encoder::with_capacity(256);
         Framing::Plain
             .try_frame(&mut message, 0, |out| attempt.write_call(request, Instant::now(), out))?;
@@ -192,7 +201,16 @@ impl HttpTransceiver {
         Ok(post)
     }
 
-    async fn read(&self, response: Response<Incoming>, progress: Progress) -> Result<Bytes, Error> {
+    /// Reads the response and gives the connection back. `None` means that the server ran nothing,
+    /// and wants the call again with our protocol's text.
+    async fn read(
+        &self,
+        sender: Sender,
+        response: Response<Incoming>,
+        progress: Progress,
+        attempt: &mut Attempt<'_>,
+        request: &Request,
+    ) -> Result<Option<Reply>, Error> {
         let Dialer { stack: Stack { address, .. }, limits, backoff, .. } = &self.pool.dialer;
         self.responses.fetch_add(1, Relaxed);
         if is_server_away(response.status().as_u16()) {
@@ -203,16 +221,25 @@ impl HttpTransceiver {
         if response.status() != StatusCode::OK {
             return Err(self.status_error(response).await);
         }
-        let mut body = BodyReader::new(response.into_body(), progress, limits);
-        body.message(limits, &self.account, || true).await.map_err(|unread| match unread {
+        let explain = |unread| match unread {
             Unread::Refused(error) => error,
             Unread::NoRoom => self.account.budget().exhausted("the reply"),
-            Unread::Broken(cause) => Error::caused_by(
-                kind_of(&cause),
-                format!("cannot read the reply from {address}"),
-                cause,
-            ),
-        })
+            Unread::Broken(cause) => {
+                let reset = cause.get_ref().and_then(|it| self.explain_reset(request, it));
+                let context = format!("cannot read the reply from {address}");
+                reset.unwrap_or_else(|| Error::caused_by(kind_of(&cause), context, cause))
+            }
+        };
+        #[cfg(feature = "grpc")]
+        if is_grpc(address.scheme) {
+            let received = crate::grpc::client::receive(response, progress, limits, &self.account);
+            let (headers, message) = received.await.map_err(explain)?;
+            return avro_ipc::proto::grpc::read_reply(attempt, request, &headers, message, limits);
+        }
+        let mut body = BodyReader::new(response.into_body(), progress, limits);
+        let message = body.message(limits, &self.account, || true).await.map_err(explain)?;
+        self.pool.give_back(sender);
+        attempt.read_reply(request, &message)
     }
 
     /// `Ok` if the request was not sent, and another connection is worth a try.
@@ -220,10 +247,17 @@ impl HttpTransceiver {
     fn try_again(
         &self,
         sender: &Sender,
+        request: &Request,
         failed: TrySendError<Outgoing>,
         tries: &mut Tries,
     ) -> Result<(), Error> {
+        if let Some(error) = self.explain_reset(request, failed.error()) {
+            return Err(error);
+        }
         self.pool.discard(sender);
+        if let Some(cause) = sender.wrong_protocol() {
+            return Err(self.pool.dialer.unreachable(cause));
+        }
         // Over HTTP/2, hyper cancels only a request whose body it has not begun to send.
         let parked = matches!(sender, Sender::Http2(..)) && failed.error().is_canceled();
         let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());
@@ -256,6 +290,25 @@ impl HttpTransceiver {
             true => error.with_status(Status::ResourceExhausted).refused(),
             false => error,
         }
+    }
+
+    /// The error for a call that a gRPC server has cancelled, as Java's does when the deadline
+    /// passes. The connection is still good.
+    fn explain_reset(
+        &self,
+        request: &Request,
+        error: &(dyn std::error::Error + 'static),
+    ) -> Option<Error> {
+        let address = self.pool.dialer.address();
+        let cause = error.source()?.downcast_ref::<h2::Error>()?;
+        let is_cancel = cause.is_reset() && cause.reason() == Some(h2::Reason::CANCEL);
+        (is_grpc(address.scheme) && is_cancel && cause.is_remote()).then(|| {
+            if request.context().deadline().is_some_and(|deadline| deadline <= Instant::now()) {
+                return timed_out("a reply");
+            }
+            let text = format!("{address} cancelled the call");
+            Error::new(ErrorKind::Other, text).with_status(Status::Cancelled)
+        })
     }
 
     fn explain(&self, cause: hyper::Error) -> Error {

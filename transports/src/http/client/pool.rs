@@ -3,10 +3,12 @@
 //! hyper-util's pool dials once for every waiting request, which buries a TLS server under a burst,
 //! and does not say whether a failed request was sent.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::io;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use avro_ipc::Error;
+use avro_ipc::proto::framing::foreign;
 use avro_ipc::telemetry::OpenConnection;
 use http::{Request, Response};
 use hyper::body::Incoming;
@@ -14,12 +16,14 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::Instant;
+use tokio_util::io::InspectReader;
 
 use crate::http::body::Progress;
 use crate::http::chunks::Chunks;
 use crate::http::transfers::Transfers;
 use crate::http::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
 use crate::lock;
+use crate::net::address::is_grpc;
 use crate::net::dialer::Dialer;
 use crate::net::monitor::Traffic;
 use crate::net::stack::Stacked;
@@ -30,6 +34,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const DIALS_AT_ONCE: usize = 8;
 /// Each call in flight has one, which by default could grow to 400 kB. It also bounds a response's head.
 const HTTP1_BUFFER: usize = 64 * 1024;
+/// The type of the frame with which every HTTP/2 server begins.
+const SETTINGS: u8 = 4;
 
 pub(super) type Outgoing = Request<Chunks>;
 
@@ -53,6 +59,8 @@ pub(super) struct Http2 {
     used_at: Instant,
     /// The socket's count of reads, and the time of the first request since it last changed.
     unanswered_since: (u64, Instant),
+    /// The server's first bytes, if they are not HTTP/2.
+    foreign: Arc<OnceLock<Option<Box<[u8]>>>>,
     pub(super) progress: Progress,
     pub(super) uploads: Transfers,
 }
@@ -74,6 +82,12 @@ impl Http2 {
 }
 
 impl Sender {
+    /// What the server speaks, if it has shown that this is not the HTTP/2 that was expected.
+    pub(super) fn wrong_protocol(&self) -> Option<io::Error> {
+        let Self::Http2(connection) = self else { return None };
+        connection.foreign.get()?.as_deref().map(foreign::error)
+    }
+
     pub(super) async fn send(
         &mut self,
         request: Outgoing,
@@ -205,7 +219,7 @@ impl Pool {
             Ok(dialed) => self
                 .open(dialed)
                 .await
-                .map_err(|error| self.dialer.unreachable(std::io::Error::other(error))),
+                .map_err(|error| self.dialer.unreachable(io::Error::other(error))),
             Err(error) => Err(error),
         };
         opened.inspect_err(|error| {
@@ -217,21 +231,32 @@ impl Pool {
         &self,
         Stacked { socket, traffic, is_http2, .. }: Stacked,
     ) -> hyper::Result<Sender> {
-        let socket = TokioIo::new(socket);
+        // gRPC is HTTP/2 without being agreed on.
+        let is_http2 = is_http2 || is_grpc(self.dialer.address().scheme);
         lock(&self.state).was_http2 = is_http2;
         if !is_http2 {
-            let (sender, connection) =
-                http1::Builder::new().max_buf_size(HTTP1_BUFFER).handshake(socket).await?;
+            let (sender, connection) = http1::Builder::new()
+                .max_buf_size(HTTP1_BUFFER)
+                .handshake(TokioIo::new(socket))
+                .await?;
             self.drive(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }
+        let foreign = Arc::new(OnceLock::new());
+        let seen = foreign.clone();
+        let socket = InspectReader::new(socket, move |bytes: &[u8]| {
+            seen.get_or_init(|| {
+                let is_foreign = bytes.get(3).is_some_and(|frame_type| *frame_type != SETTINGS);
+                is_foreign.then(|| bytes[..bytes.len().min(foreign::SAMPLE)].into())
+            });
+        });
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             // hyper would open 100 before it knows the server's limit, and have the excess refused.
             .initial_max_send_streams(1)
             .max_frame_size(FRAME_SIZE)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .handshake(socket)
+            .handshake(TokioIo::new(socket))
             .await?;
         self.drive(connection);
         let (progress, uploads) = Default::default();
@@ -240,6 +265,7 @@ impl Pool {
             traffic,
             used_at: Instant::now(),
             unanswered_since: (0, Instant::now()),
+            foreign,
             progress,
             uploads,
         };

@@ -9,7 +9,6 @@ use avro_ipc::proto::memory::{Charge, Usage};
 use avro_ipc::proto::time::Recheck;
 use avro_ipc::server::StatelessConnection;
 use avro_ipc::{Health, Limits, Peer};
-use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use hyper::body::Body;
@@ -27,22 +26,22 @@ use crate::lock;
 const STREAM_OVERHEAD: usize = 4096;
 
 /// What the requests of one connection share.
-pub(super) struct Exchanges {
-    pub(super) calls: StatelessConnection,
-    pub(super) progress: Progress,
-    limits: Limits,
-    downloads: Transfers,
+pub(crate) struct Exchanges {
+    pub(crate) calls: StatelessConnection,
+    pub(crate) progress: Progress,
+    pub(crate) limits: Limits,
+    pub(crate) downloads: Transfers,
     /// For what h2 buffers while streams wait: a window for each, until they cover the connection's.
     windows: Mutex<[Weak<Charge>; (CONNECTION_WINDOW / STREAM_WINDOW) as usize]>,
 }
 
 impl Exchanges {
-    pub(super) fn new(calls: StatelessConnection, limits: &Limits) -> Self {
+    pub(crate) fn new(calls: StatelessConnection, limits: &Limits) -> Self {
         let (progress, downloads, windows) = Default::default();
         Self { calls, progress, limits: *limits, downloads, windows }
     }
 
-    pub(super) async fn respond<B>(&self, peer: Peer, request: Request<B>) -> Response<Chunks>
+    pub(crate) async fn respond<B>(&self, peer: Peer, request: Request<B>) -> Response<Chunks>
     where
         B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
     {
@@ -52,11 +51,17 @@ impl Exchanges {
             response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
             return response;
         }
+        if request.headers().get(CONTENT_TYPE).is_some_and(|it| it == "application/grpc") {
+            let reason = "this is Avro RPC over HTTP (http:// or https://), not gRPC";
+            return plain_text(StatusCode::UNSUPPORTED_MEDIA_TYPE, reason);
+        }
         let (is_http2, began_at) = (request.version() == Version::HTTP_2, Instant::now());
-        let (peer, body) = split(peer, request);
-        let headers = self.calls.account().charge_for(Usage::Arriving, peer.http_headers_size());
-        let mut body = BodyReader::new(body, self.progress.clone(), &self.limits);
-        let message = match self.receive(&mut body, is_http2).await {
+        let (peer, headers, mut body) = self.open(peer, request);
+        let receive = async {
+            let may_wait = self.admit(is_http2).await?;
+            body.message(&self.limits, self.calls.account(), may_wait).await
+        };
+        let message = match receive.await {
             Ok(message) => message,
             Err(Unread::Refused(error)) => {
                 tokio::spawn(body.discard());
@@ -85,18 +90,31 @@ impl Exchanges {
         response
     }
 
-    /// An HTTP/1 request that has to wait is simply not read. HTTP/2 reads on for the sake of its
-    /// other streams, so there a request waits only if the budget can cover a whole window.
-    async fn receive<B>(&self, body: &mut BodyReader<B>, is_http2: bool) -> Result<Bytes, Unread>
+    /// Parts the body from what handlers may see of the request, and charges for the latter.
+    pub(crate) fn open<B>(&self, peer: Peer, request: Request<B>) -> (Peer, Charge, BodyReader<B>)
     where
         B: Body<Error: Into<BoxError>> + Unpin,
     {
+        let (mut head, body) = request.into_parts();
+        headers::detach(&mut head.headers);
+        let peer = peer.with_http_request(head.headers, head.extensions);
+        let charge = self.calls.account().charge_for(Usage::Arriving, peer.http_headers_size());
+        (peer, charge, BodyReader::new(body, self.progress.clone(), &self.limits))
+    }
+
+    /// Waits until a request's body may be read. The result says whether its reader may wait for
+    /// memory, and holds the charges for that.
+    ///
+    /// An HTTP/1 request that has to wait is simply not read. HTTP/2 reads on for the sake of its
+    /// other streams, so there a request waits only if the budget can cover a whole window.
+    pub(crate) async fn admit(&self, is_http2: bool) -> Result<impl FnMut() -> bool, Unread> {
         let (account, mut window) = (self.calls.account(), None);
         if is_http2 && !account.has_room(STREAM_OVERHEAD) && self.charge_window().is_none() {
             return Err(Unread::NoRoom);
         }
-        let _stream = is_http2.then(|| account.charge_for(Usage::Arriving, STREAM_OVERHEAD));
-        let mut may_wait = || {
+        let stream = is_http2.then(|| account.charge_for(Usage::Arriving, STREAM_OVERHEAD));
+        let mut may_wait = move || {
+            let _held = &stream;
             window = window.take().or_else(|| is_http2.then(|| self.charge_window())?);
             !is_http2 || window.is_some()
         };
@@ -107,7 +125,7 @@ impl Exchanges {
             }
             Box::pin(tokio::time::sleep(recheck.next_pause())).await;
         }
-        body.message(&self.limits, account, may_wait).await
+        Ok(may_wait)
     }
 
     /// Charges for one more stream that waits. It also keeps the charges of those before it.
@@ -127,15 +145,8 @@ impl Exchanges {
     }
 }
 
-/// Parts the body from what handlers may see of the request.
-fn split<B>(peer: Peer, request: Request<B>) -> (Peer, B) {
-    let (mut head, body) = request.into_parts();
-    headers::detach(&mut head.headers);
-    (peer.with_http_request(head.headers, head.extensions), body)
-}
-
 /// The answer to a GET, as Kubernetes and load balancers send to see whether a server wants calls.
-pub(super) fn health_report(health: &Health) -> Response<Chunks> {
+pub(crate) fn health_report(health: &Health) -> Response<Chunks> {
     match (health.is_ready(), health.is_draining()) {
         (true, _) => plain_text(StatusCode::OK, "ready"),
         (_, true) => plain_text(StatusCode::SERVICE_UNAVAILABLE, "draining"),
@@ -143,7 +154,7 @@ pub(super) fn health_report(health: &Health) -> Response<Chunks> {
     }
 }
 
-fn plain_text(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
+pub(crate) fn plain_text(status: StatusCode, reason: impl fmt::Display) -> Response<Chunks> {
     let mut response = Response::new(Chunks::from(format!("{reason}\n")));
     *response.status_mut() = status;
     response

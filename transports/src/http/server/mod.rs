@@ -1,7 +1,7 @@
 //! Serving HTTP/1.1 or HTTP/2 on one accepted socket.
 
 mod activity;
-mod exchange;
+pub(crate) mod exchange;
 mod headers;
 mod service;
 mod socket;
@@ -45,6 +45,7 @@ const LAST_REQUEST: Duration = Duration::from_secs(1);
 
 pub(crate) async fn serve(
     socket: Socket,
+    is_grpc: bool,
     peer: Peer,
     calls: StatelessConnection,
     acceptor: &Acceptor,
@@ -69,7 +70,7 @@ pub(crate) async fn serve(
     let service = service_fn(|request: Request<Incoming>| {
         let is_probe = matches!(*request.method(), Method::GET | Method::HEAD);
         let report = is_probe.then(|| health_report(acceptor.health()));
-        answer(request, report, peer.clone(), exchanges.clone(), activity.clone())
+        answer(request, is_grpc, report, peer.clone(), exchanges.clone(), activity.clone())
     });
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
     let mut timer = Timer::default();
@@ -123,6 +124,7 @@ pub(crate) async fn serve(
 
 async fn answer(
     request: Request<Incoming>,
+    #[cfg_attr(not(feature = "grpc"), expect(unused_variables))] is_grpc: bool,
     report: Option<Response<Chunks>>,
     peer: Peer,
     exchanges: Arc<Exchanges>,
@@ -131,6 +133,8 @@ async fn answer(
     let (is_http2, _open) = (request.version() == Version::HTTP_2, activity.open_request());
     let mut response = match report {
         Some(report) => report,
+        #[cfg(feature = "grpc")]
+        None if is_grpc => crate::grpc::server::respond(&exchanges, peer, request).await,
         None => exchanges.respond(peer, request).await,
     };
     if is_http2 {

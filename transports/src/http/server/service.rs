@@ -33,6 +33,7 @@ use crate::settings::{NEEDS_STREAM, check_limits, check_usable};
 /// | 405 | the method is not POST |
 /// | 408 | the body stalled |
 /// | 413 | the message is over a limit |
+/// | 415 | the request is a gRPC call |
 /// | 503 | the memory budget is spent, and the call was not run |
 #[derive(Clone)]
 pub struct HttpService {

@@ -20,7 +20,7 @@ pub use crate::support::{MIB, noise};
 pub const SECOND: Duration = Duration::from_secs(1);
 
 /// One URL for each transport.
-pub const URLS: [&str; 10] = [
+pub const URLS: [&str; 12] = [
     "netty://127.0.0.1:0",
     "netty+tls://127.0.0.1:0",
     "netty+unix://",
@@ -29,6 +29,8 @@ pub const URLS: [&str; 10] = [
     "netty+tls://127.0.0.1:0?compression=deflate&order=encrypt-first",
     "http://127.0.0.1:0/rpc",
     "https://127.0.0.1:0/rpc",
+    "grpc://127.0.0.1:0",
+    "grpc+tls://127.0.0.1:0",
     "avro://127.0.0.1:0",
     "socket://127.0.0.1:0",
 ];
@@ -60,7 +62,7 @@ pub fn multiplexed(url: &str) -> bool {
 
 /// Whether a one-way call returns without waiting for the server.
 pub fn stateful(url: &str) -> bool {
-    !url.starts_with("http")
+    !crate::support::rig::is_over_http(url)
 }
 
 /// Under [`simulate`], returns when nothing more happens without a long wait.

@@ -10,7 +10,7 @@ use crate::harness::process::{alone, cap_heap_growth};
 use crate::harness::{MIB, SECOND, URLS};
 use crate::support::bare::{BarePeer, Framing};
 use crate::support::raw::{encoded, request, response};
-use crate::support::rig::{Rig, has_tls};
+use crate::support::rig::{Rig, has_tls, is_over_http};
 use crate::support::{assert_mentions, failure};
 
 alone_on_every_framing!(
@@ -96,7 +96,7 @@ fn a_request_far_over_the_limit_is_refused_by_name_on_every_transport() {
             let rig = mirror(url, Limits { max_message_size: MIB, ..Limits::default() }).await;
             let shapes = ShapesClient::new(rig.connector().connect(&rig.url).await.unwrap());
             // hyper has buffers of its own.
-            cap_heap_growth(if url.starts_with("http") { 12 } else { 6 } * MIB);
+            cap_heap_growth(if is_over_http(url) { 12 } else { 6 } * MIB);
             beside_another_caller(&rig, async {
                 let error = failure(shapes.blob(data.clone()).await);
                 assert_mentions(&error, &["limit of 1048576 bytes", "Limits::max_message_size"]);
