@@ -62,6 +62,7 @@ fn listening_url(transport: Transport) -> Result<String> {
         Transport::Tls => "netty+tls",
         Transport::Http => "http",
         Transport::Https => "https",
+        Transport::Grpc => "grpc",
         Transport::Sasl => "avro",
         Transport::Socket => "socket",
         Transport::Deflate => return Ok("netty://127.0.0.1:0?compression=deflate".into()),

@@ -24,6 +24,8 @@ mod manual {
     struct FilesAndRegistry;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
+    #[doc = include_str!("../../docs/grpc.md")]
+    struct Grpc;
     #[doc = include_str!("../../docs/idl.md")]
     struct Idl;
     #[doc = include_str!("../../docs/observability.md")]

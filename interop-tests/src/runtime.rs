@@ -16,6 +16,8 @@ pub enum Runtime {
     Java1_8,
     /// Camel's avro-rpc component, with the classes `demo.Depot` and `peer.Bank`.
     Camel,
+    /// Java's avro-grpc, with the class `demo.Depot`.
+    Grpc,
     /// Flume 1.9, which compresses and then encrypts.
     Flume1_9,
     /// Flume 1.11, which encrypts and then compresses.
@@ -34,6 +36,7 @@ impl Runtime {
             Self::Camel => {
                 java("camel", &["common", "bank", "camel"], Some("protocols/depot.avpr"))
             }
+            Self::Grpc => java("grpc", &["common", "grpc"], Some("protocols/depot.avpr")),
             Self::Flume1_9 => java("flume-1.9", &["common", "flume"], None),
             Self::Flume1_11 => java("flume-1.11", &["common", "flume"], None),
             Self::Python => python("python", "peer.py"),

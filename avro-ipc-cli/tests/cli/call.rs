@@ -13,6 +13,7 @@ fn every_kind_of_url_works() {
         "netty://127.0.0.1:0",
         "netty://127.0.0.1:0?compression=deflate",
         "http://127.0.0.1:0",
+        "grpc://127.0.0.1:0",
         "avro://127.0.0.1:0",
         "socket://127.0.0.1:0",
     ];

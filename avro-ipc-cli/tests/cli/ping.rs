@@ -10,7 +10,9 @@ use crate::program::Scratch;
 fn the_exit_status_tells_ready_from_not_ready_from_away() {
     let (scratch, runtime) = (Scratch::new(), tokio::runtime::Runtime::new().unwrap());
     let text = r#"{"protocol":"P","messages":{"m":{"request":[],"response":"null"}}}"#;
-    for url in ["netty://127.0.0.1:0", "http://127.0.0.1:0", "avro://127.0.0.1:0"] {
+    for url in
+        ["netty://127.0.0.1:0", "http://127.0.0.1:0", "grpc://127.0.0.1:0", "avro://127.0.0.1:0"]
+    {
         let server = runtime.block_on(Server::bind(url)).unwrap();
         let (url, health) = (server.url().to_owned(), server.health());
         let service =

@@ -16,7 +16,7 @@ fn service(name: &'static str) -> DynamicServer {
 #[test]
 fn the_first_service_is_chosen_unless_another_is_named() {
     let (scratch, runtime) = (Scratch::new(), tokio::runtime::Runtime::new().unwrap());
-    for url in ["netty://127.0.0.1:0", "http://127.0.0.1:0"] {
+    for url in ["netty://127.0.0.1:0", "http://127.0.0.1:0", "grpc://127.0.0.1:0"] {
         let server = runtime.block_on(Server::bind(url)).unwrap();
         let url = server.url().to_owned();
         runtime.spawn(server.serve(Router::new().route(service("Orders")).route(service("Stock"))));

@@ -216,8 +216,8 @@ fn load() -> Vec<Workload> {
     {
         workloads.push(calls(Message::Blob(size), 1).named(&format!("payload-{label}"), RUST));
     }
-    use Transport::{Deflate, Http, Https, Memory, Sasl, Socket, Tls, Unix};
-    for transport in [Transport::Tcp, Tls, Unix, Deflate, Http, Https, Sasl, Socket, Memory] {
+    use Transport::{Deflate, Grpc, Http, Https, Memory, Sasl, Socket, Tls, Unix};
+    for transport in [Transport::Tcp, Tls, Unix, Deflate, Http, Https, Grpc, Sasl, Socket, Memory] {
         for (label, rpc) in [("get-64", get(64)), ("blob-4", blob)] {
             let name = format!("{transport:?}-{label}").to_lowercase();
             workloads.push(if transport == Tls && rpc.message == blob.message {

@@ -214,6 +214,8 @@ pub enum Transport {
     Http,
     /// HTTP/2 over TLS.
     Https,
+    /// gRPC, without TLS.
+    Grpc,
     /// Java's `SaslSocketServer` protocol.
     Sasl,
     /// Java's `SocketServer` protocol.

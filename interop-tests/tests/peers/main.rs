@@ -10,6 +10,7 @@ mod depot;
 mod evolution;
 mod flume;
 mod generated_java;
+mod grpc;
 mod idl;
 mod manual;
 mod nginx;

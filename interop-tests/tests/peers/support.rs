@@ -30,7 +30,7 @@ impl Transport {
     }
 
     pub(crate) fn is_tls(&self) -> bool {
-        matches!(self.scheme, "netty+tls" | "https")
+        matches!(self.scheme, "netty+tls" | "https" | "grpc+tls")
     }
 
     /// Starts our server, which lives as long as the test's runtime, and returns its URL.

@@ -3,6 +3,7 @@
 #![allow(dead_code, unreachable_pub, reason = "each binary uses a part")]
 
 pub mod bare;
+pub mod grpc;
 pub mod lab;
 pub mod pki;
 pub mod raw;

@@ -25,6 +25,7 @@ macro_rules! alone_on_every_framing {
 }
 
 mod client;
+mod grpc;
 mod inputs;
 mod protocols;
 mod server;
