@@ -90,7 +90,7 @@ async fn we_call(depot: &DepotClient, java: Peer) -> Peer {
     depot.note(1).await.unwrap();
     eventually(json!([1]), journal);
     assert!(depot.echo(&large).await.unwrap() == large);
-    let echoed = join_all((0..200).map(|n| depot.echo(n.to_string()).into_future())).await;
+    let echoed = join_all((0..200).map(|n| depot.echo(&n.to_string()).into_future())).await;
     assert!(echoed.into_iter().map(Result::unwrap).eq((0..200).map(|n| n.to_string())));
     assert!(matches!(
         declared(depot.echo("refuse").await),
@@ -145,7 +145,7 @@ async fn we_call_java() {
 
     let reset = failure(depot.echo("die").await);
     assert_eq!((reset.status(), reset.may_have_been_sent()), (Status::Cancelled, true), "{reset}");
-    let large = failure(depot.echo("x".repeat(5 << 20)).await);
+    let large = failure(depot.echo(&"x".repeat(5 << 20)).await);
     assert_eq!(large.status(), Status::ResourceExhausted, "{large}");
     assert_mentions(channel.remote_protocol().await.unwrap_err(), "does not tell its protocol");
     // Metadata this large puts the handshake behind the parameters, as a protocol's text does.

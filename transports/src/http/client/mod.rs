@@ -255,9 +255,6 @@ impl HttpTransceiver {
             return Err(error);
         }
         self.pool.discard(sender);
-        if let Some(cause) = sender.wrong_protocol() {
-            return Err(self.pool.dialer.unreachable(cause));
-        }
         // Over HTTP/2, hyper cancels only a request whose body it has not begun to send.
         let parked = matches!(sender, Sender::Http2(..)) && failed.error().is_canceled();
         let unsent = failed.message().is_some() || parked || was_turned_away(failed.error());

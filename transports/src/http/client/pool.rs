@@ -4,7 +4,7 @@
 //! and does not say whether a failed request was sent.
 
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use avro_ipc::Error;
@@ -26,6 +26,7 @@ use crate::lock;
 use crate::net::address::is_grpc;
 use crate::net::dialer::Dialer;
 use crate::net::monitor::Traffic;
+use crate::net::socket::within;
 use crate::net::stack::Stacked;
 
 /// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
@@ -59,8 +60,6 @@ pub(super) struct Http2 {
     used_at: Instant,
     /// The socket's count of reads, and the time of the first request since it last changed.
     unanswered_since: (u64, Instant),
-    /// The server's first bytes, if they are not HTTP/2.
-    foreign: Arc<OnceLock<Option<Box<[u8]>>>>,
     pub(super) progress: Progress,
     pub(super) uploads: Transfers,
 }
@@ -82,12 +81,6 @@ impl Http2 {
 }
 
 impl Sender {
-    /// What the server speaks, if it has shown that this is not the HTTP/2 that was expected.
-    pub(super) fn wrong_protocol(&self) -> Option<io::Error> {
-        let Self::Http2(connection) = self else { return None };
-        connection.foreign.get()?.as_deref().map(foreign::error)
-    }
-
     pub(super) async fn send(
         &mut self,
         request: Outgoing,
@@ -216,10 +209,7 @@ impl Pool {
 
     async fn dial(&self) -> Result<Sender, Error> {
         let opened = match self.dialer.dial().await {
-            Ok(dialed) => self
-                .open(dialed)
-                .await
-                .map_err(|error| self.dialer.unreachable(io::Error::other(error))),
+            Ok(dialed) => self.open(dialed).await.map_err(|error| self.dialer.unreachable(error)),
             Err(error) => Err(error),
         };
         opened.inspect_err(|error| {
@@ -227,28 +217,27 @@ impl Pool {
         })
     }
 
-    async fn open(
-        &self,
-        Stacked { socket, traffic, is_http2, .. }: Stacked,
-    ) -> hyper::Result<Sender> {
+    async fn open(&self, Stacked { socket, traffic, is_http2, .. }: Stacked) -> io::Result<Sender> {
         // gRPC is HTTP/2 without being agreed on.
-        let is_http2 = is_http2 || is_grpc(self.dialer.address().scheme);
+        let is_assumed = !is_http2 && is_grpc(self.dialer.address().scheme);
+        let is_http2 = is_http2 || is_assumed;
         lock(&self.state).was_http2 = is_http2;
         if !is_http2 {
             let (sender, connection) = http1::Builder::new()
                 .max_buf_size(HTTP1_BUFFER)
                 .handshake(TokioIo::new(socket))
-                .await?;
+                .await
+                .map_err(io::Error::other)?;
             self.drive(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }
-        let foreign = Arc::new(OnceLock::new());
-        let seen = foreign.clone();
+        let (report, greeting) = oneshot::channel();
+        let mut report = is_assumed.then_some(report);
         let socket = InspectReader::new(socket, move |bytes: &[u8]| {
-            seen.get_or_init(|| {
-                let is_foreign = bytes.get(3).is_some_and(|frame_type| *frame_type != SETTINGS);
-                is_foreign.then(|| bytes[..bytes.len().min(foreign::SAMPLE)].into())
-            });
+            if let Some(report) = report.take() {
+                // Nobody listens once the dial has been given up.
+                let _ = report.send(check_greeting(bytes));
+            }
         });
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             // hyper would open 100 before it knows the server's limit, and have the excess refused.
@@ -257,15 +246,21 @@ impl Pool {
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .handshake(TokioIo::new(socket))
-            .await?;
+            .await
+            .map_err(io::Error::other)?;
         self.drive(connection);
+        if is_assumed {
+            // No call is risked on a peer that has not shown what it speaks.
+            let greeted = async { greeting.await.unwrap_or_else(|_| Err(hung_up())) };
+            let limit = self.dialer.limits.handshake_timeout;
+            within(limit, "handshake_timeout", "the HTTP/2 handshake", greeted).await?;
+        }
         let (progress, uploads) = Default::default();
         let shared = Http2 {
             sender,
             traffic,
             used_at: Instant::now(),
             unanswered_since: (0, Instant::now()),
-            foreign,
             progress,
             uploads,
         };
@@ -290,6 +285,19 @@ impl Pool {
                 .take_if(|shared| Arc::ptr_eq(&shared.traffic, &failed.traffic));
         }
     }
+}
+
+/// Checks a server's first bytes, which may be too few to tell.
+fn check_greeting(bytes: &[u8]) -> io::Result<()> {
+    match bytes {
+        [] => Err(hung_up()),
+        [_, _, _, frame_type, ..] if *frame_type != SETTINGS => Err(foreign::error(bytes)),
+        _ => Ok(()),
+    }
+}
+
+fn hung_up() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the peer closed without speaking HTTP/2")
 }
 
 async fn close_idle(pool: Weak<Pool>) {
