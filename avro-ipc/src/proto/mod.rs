@@ -10,6 +10,7 @@
 //! | [`server`] | Reading calls, admitting them and ordering answers, and a server's connection |
 //! | [`dialect`] | What Apache's Ruby, JavaScript and C# libraries do differently |
 //! | [`balance`] | Choosing among servers, ejecting bad ones, and retrying |
+//! | `grpc` | Calls and answers as gRPC's headers and messages, with the feature of that name |
 //! | [`memory`] | The budget for what peers can make a process hold |
 //! | [`time`] | Deadlines and stalls |
 
@@ -17,6 +18,8 @@ pub mod balance;
 pub mod client;
 pub mod dialect;
 pub mod framing;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 pub mod handshake;
 pub mod memory;
 mod reserved;

@@ -12,12 +12,14 @@ use http::uri::Authority;
 
 use crate::settings::invalid;
 
-const SCHEMES: [(&str, Wire, bool); 7] = [
+const SCHEMES: [(&str, Wire, bool); 9] = [
     ("netty", Wire::Netty, false),
     ("netty+tls", Wire::Netty, true),
     (UNIX_SCHEME, Wire::Netty, false),
     ("http", Wire::Http, false),
     ("https", Wire::Http, true),
+    ("grpc", Wire::Http, false),
+    ("grpc+tls", Wire::Http, true),
     ("avro", Wire::Sasl, false),
     ("socket", Wire::Socket, false),
 ];
@@ -121,7 +123,11 @@ fn parse(url: &str) -> Result<Address, String> {
     let (dialect, suffix) = take_dialect(suffix, wire)?;
     let suffix = &suffix[..];
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
+    if is_grpc(scheme) && !matches!(suffix, "" | "/") {
+        return Err("a gRPC URL has no path or options, since each call has its own".to_owned());
+    }
     let features = [
+        ("grpc", is_grpc(scheme), cfg!(feature = "grpc")),
         ("tls", tls, cfg!(feature = "tls")),
         ("http", wire == Wire::Http, cfg!(feature = "http")),
         ("deflate", deflate.is_some(), cfg!(feature = "deflate")),
@@ -130,6 +136,11 @@ fn parse(url: &str) -> Result<Address, String> {
         return Err(format!("it needs the `{name}` feature of avro-ipc-transports"));
     }
     Ok(Address { scheme, wire, tls, deflate, dialect, place, suffix: suffix.to_owned() })
+}
+
+/// gRPC is carried by HTTP, and shares its connections and settings.
+pub(crate) fn is_grpc(scheme: &str) -> bool {
+    scheme.starts_with("grpc")
 }
 
 fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String> {
@@ -256,6 +267,7 @@ mod tests {
             ("netty://host:1?peer=ruby", "only for socket://"),
             ("socket://host:1?peer=secret", "not one of ruby and avro-js"),
             ("netty+unix://", "no path"),
+            ("grpc://host:1/secret", "a gRPC URL has no path"),
             ("http://ann:secret@host/", "credentials"),
             ("http://ann:secret/1@host/", "not a port"),
             ("ann:secret@host:1", "must start with"),

@@ -7,6 +7,7 @@ mod changed_calls;
 mod conformance;
 mod dialects;
 mod direct;
+mod grpc;
 mod handshake;
 mod http;
 mod inspection;

@@ -3,10 +3,12 @@
 //! hyper-util's pool dials once for every waiting request, which buries a TLS server under a burst,
 //! and does not say whether a failed request was sent.
 
+use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use avro_ipc::Error;
+use avro_ipc::proto::framing::foreign;
 use avro_ipc::telemetry::OpenConnection;
 use http::{Request, Response};
 use hyper::body::Incoming;
@@ -14,14 +16,17 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::Instant;
+use tokio_util::io::InspectReader;
 
 use crate::http::body::Progress;
 use crate::http::chunks::Chunks;
 use crate::http::transfers::Transfers;
 use crate::http::{CONNECTION_WINDOW, FRAME_SIZE, STREAM_WINDOW};
 use crate::lock;
+use crate::net::address::is_grpc;
 use crate::net::dialer::Dialer;
 use crate::net::monitor::Traffic;
+use crate::net::socket::within;
 use crate::net::stack::Stacked;
 
 /// Below the 5 s after which Node closes an idle connection, and Java's 10 s. A request that
@@ -30,6 +35,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const DIALS_AT_ONCE: usize = 8;
 /// Each call in flight has one, which by default could grow to 400 kB. It also bounds a response's head.
 const HTTP1_BUFFER: usize = 64 * 1024;
+/// The type of the frame with which every HTTP/2 server begins.
+const SETTINGS: u8 = 4;
 
 pub(super) type Outgoing = Request<Chunks>;
 
@@ -202,10 +209,7 @@ impl Pool {
 
     async fn dial(&self) -> Result<Sender, Error> {
         let opened = match self.dialer.dial().await {
-            Ok(dialed) => self
-                .open(dialed)
-                .await
-                .map_err(|error| self.dialer.unreachable(std::io::Error::other(error))),
+            Ok(dialed) => self.open(dialed).await.map_err(|error| self.dialer.unreachable(error)),
             Err(error) => Err(error),
         };
         opened.inspect_err(|error| {
@@ -213,27 +217,44 @@ impl Pool {
         })
     }
 
-    async fn open(
-        &self,
-        Stacked { socket, traffic, is_http2, .. }: Stacked,
-    ) -> hyper::Result<Sender> {
-        let socket = TokioIo::new(socket);
+    async fn open(&self, Stacked { socket, traffic, is_http2, .. }: Stacked) -> io::Result<Sender> {
+        // gRPC is HTTP/2 without being agreed on.
+        let is_assumed = !is_http2 && is_grpc(self.dialer.address().scheme);
+        let is_http2 = is_http2 || is_assumed;
         lock(&self.state).was_http2 = is_http2;
         if !is_http2 {
-            let (sender, connection) =
-                http1::Builder::new().max_buf_size(HTTP1_BUFFER).handshake(socket).await?;
+            let (sender, connection) = http1::Builder::new()
+                .max_buf_size(HTTP1_BUFFER)
+                .handshake(TokioIo::new(socket))
+                .await
+                .map_err(io::Error::other)?;
             self.drive(connection);
             return Ok(Sender::Http1(Http1 { sender, traffic, used_at: Instant::now() }));
         }
+        let (report, greeting) = oneshot::channel();
+        let mut report = is_assumed.then_some(report);
+        let socket = InspectReader::new(socket, move |bytes: &[u8]| {
+            if let Some(report) = report.take() {
+                // Nobody listens once the dial has been given up.
+                let _ = report.send(check_greeting(bytes));
+            }
+        });
         let (sender, connection) = http2::Builder::new(TokioExecutor::new())
             // hyper would open 100 before it knows the server's limit, and have the excess refused.
             .initial_max_send_streams(1)
             .max_frame_size(FRAME_SIZE)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .handshake(socket)
-            .await?;
+            .handshake(TokioIo::new(socket))
+            .await
+            .map_err(io::Error::other)?;
         self.drive(connection);
+        if is_assumed {
+            // No call is risked on a peer that has not shown what it speaks.
+            let greeted = async { greeting.await.unwrap_or_else(|_| Err(hung_up())) };
+            let limit = self.dialer.limits.handshake_timeout;
+            within(limit, "handshake_timeout", "the HTTP/2 handshake", greeted).await?;
+        }
         let (progress, uploads) = Default::default();
         let shared = Http2 {
             sender,
@@ -264,6 +285,19 @@ impl Pool {
                 .take_if(|shared| Arc::ptr_eq(&shared.traffic, &failed.traffic));
         }
     }
+}
+
+/// Checks a server's first bytes, which may be too few to tell.
+fn check_greeting(bytes: &[u8]) -> io::Result<()> {
+    match bytes {
+        [] => Err(hung_up()),
+        [_, _, _, frame_type, ..] if *frame_type != SETTINGS => Err(foreign::error(bytes)),
+        _ => Ok(()),
+    }
+}
+
+fn hung_up() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the peer closed without speaking HTTP/2")
 }
 
 async fn close_idle(pool: Weak<Pool>) {
