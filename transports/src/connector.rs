@@ -15,11 +15,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::balance::{Balancer, Endpoint};
 use crate::net::address::{Address, Place, Wire};
 use crate::net::dialer::{Dialer, Patience, Resolver, Route};
+use crate::net::sasl;
 use crate::net::socket::Socket;
 use crate::net::stack::{Role, Stack};
 use crate::net::tcp::SocketOptions;
 use crate::settings::{NEEDS_STREAM, NEEDS_TCP, check_limits, check_usable, invalid};
 use crate::stream::client::StreamTransceiver;
+use crate::udp::UdpTransceiver;
 use crate::{Endpoints, Retries};
 
 /// Connects to the server at `url` with the default settings; see [`Connector::connect`].
@@ -232,7 +234,8 @@ impl Connector {
     async fn connect_by(&self, url: &str, route: Route) -> Result<Channel, Error> {
         let (channel, transport) = self.channel_to(url, route)?;
         match &transport {
-            Transport::Stream(stream) => Box::pin(stream.connect()).await?,
+            Transport::Udp(udp) => Box::pin(udp.connect()).await?,
+            Transport::Stream(stream) => Box::pin(sasl::ahead_of_calls(stream.connect())).await?,
             #[cfg(feature = "http")]
             Transport::Http(http) => Box::pin(http.connect()).await?,
         }
@@ -262,6 +265,26 @@ impl Connector {
         Route::Named(self.resolver_or_default())
     }
 
+    fn udp(
+        &self,
+        address: &Address,
+        route: Route,
+        budget: &Arc<MemoryBudget>,
+    ) -> Result<Arc<UdpTransceiver>, Error> {
+        let resolve: Resolver = match route {
+            Route::Named(resolve) => resolve,
+            Route::Pinned(found) => {
+                Arc::new(move |_, _| std::future::ready(Ok(vec![found])).boxed())
+            }
+            Route::Custom(_) => return Err(invalid(format!("{address} cannot use a stream"))),
+        };
+        let (host, port) = address.place.host_and_port();
+        let lookup = Box::new(move || resolve(host.clone(), port.unwrap_or_default()));
+        let handshake = ClientHandshake::new(self.limits, self.handshake_metadata.clone(), budget);
+        let settings = (self.limits, self.retries);
+        UdpTransceiver::new(address.to_string(), lookup, handshake, settings, budget)
+    }
+
     pub(crate) fn transport(
         &self,
         address: Address,
@@ -270,6 +293,9 @@ impl Connector {
         budget: &Arc<MemoryBudget>,
     ) -> Result<Transport, Error> {
         self.check(Some((&address, &route)))?;
+        if address.wire == Wire::Udp {
+            return self.udp(&address, route, budget).map(Transport::Udp);
+        }
         let stack = Stack {
             #[cfg(feature = "tls")]
             tls: match &address.place {
@@ -301,6 +327,7 @@ impl Connector {
         let is = |test: fn(&Address) -> bool| target.is_some_and(|(address, _)| test(address));
         let is_tcp = is(|it| matches!(it.place, Place::Tcp { .. }))
             && !matches!(target, Some((_, Route::Custom(_))));
+        let is_udp = is(|it| it.wire == Wire::Udp);
         let requirements = [
             #[cfg(feature = "tls")]
             ("TLS", self.tls.is_some(), is(|it| it.tls), crate::settings::NEEDS_TLS),
@@ -314,11 +341,11 @@ impl Connector {
             (
                 "Limits::busy_poll",
                 !self.limits.busy_poll.is_zero(),
-                is(|it| it.wire != Wire::Http),
+                is(|it| it.wire != Wire::Http) && !is_udp,
                 NEEDS_STREAM,
             ),
             ("a resolver", self.resolver.is_some(), is_tcp, NEEDS_TCP),
-            ("a socket option", self.socket_options.0.is_some(), is_tcp, NEEDS_TCP),
+            ("a socket option", self.socket_options.0.is_some(), is_tcp && !is_udp, NEEDS_TCP),
             ("handshake metadata", !self.handshake_metadata.is_empty(), target.is_some(), "a URL"),
         ];
         match target {
@@ -331,6 +358,7 @@ impl Connector {
 /// The way to one server.
 #[derive(Clone)]
 pub(crate) enum Transport {
+    Udp(Arc<UdpTransceiver>),
     Stream(Arc<StreamTransceiver>),
     #[cfg(feature = "http")]
     Http(Arc<crate::http::HttpTransceiver>),
@@ -339,6 +367,7 @@ pub(crate) enum Transport {
 impl Transport {
     pub(crate) fn into_transceiver(self) -> Arc<dyn Transceiver> {
         match self {
+            Self::Udp(udp) => udp,
             Self::Stream(stream) => stream,
             #[cfg(feature = "http")]
             Self::Http(http) => http,

@@ -13,6 +13,7 @@
 //! | `https://host:port/path` | the same, with TLS | `http`, `tls` |
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
+//! | `udp://host:port` | Java's `DatagramServer` | |
 
 mod balance;
 mod connector;
@@ -22,6 +23,7 @@ mod net;
 mod server;
 mod settings;
 mod stream;
+mod udp;
 
 #[cfg(feature = "tls")]
 pub use rustls;

@@ -10,4 +10,5 @@ mod mock;
 mod ping;
 mod program;
 mod router;
+mod udp;
 mod usage;

@@ -10,8 +10,9 @@ use avro_ipc::proto::framing::Format;
 use http::uri::Authority;
 
 use crate::settings::invalid;
+use crate::udp::TRUSTED_NETWORK;
 
-const SCHEMES: [(&str, Wire, bool); 7] = [
+const SCHEMES: [(&str, Wire, bool); 8] = [
     ("netty", Wire::Netty, false),
     ("netty+tls", Wire::Netty, true),
     (UNIX_SCHEME, Wire::Netty, false),
@@ -19,6 +20,7 @@ const SCHEMES: [(&str, Wire, bool); 7] = [
     ("https", Wire::Http, true),
     ("avro", Wire::Sasl, false),
     ("socket", Wire::Socket, false),
+    ("udp", Wire::Udp, false),
 ];
 const UNIX_SCHEME: &str = "netty+unix";
 
@@ -28,6 +30,7 @@ pub(crate) enum Wire {
     Netty,
     Sasl,
     Socket,
+    Udp,
     Http,
 }
 
@@ -157,6 +160,8 @@ fn options(suffix: &str, wire: Wire, tls: bool) -> Result<Option<Deflate>, Strin
     let (mut compressed, mut order) = (false, None);
     for option in query.split('&').filter(|option| !option.is_empty()) {
         match option {
+            TRUSTED_NETWORK if wire == Wire::Udp => {}
+            _ if wire == Wire::Udp => return Err(format!("its only option is {TRUSTED_NETWORK}")),
             _ if wire != Wire::Netty => return Err("only a netty URL has options".to_owned()),
             "compression=deflate" => compressed = true,
             "compression=none" => compressed = false,

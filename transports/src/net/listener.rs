@@ -63,7 +63,7 @@ pub(crate) fn adopt(
     Ok((Address { place, ..address }, accept_tcp(listener, options.clone())))
 }
 
-fn cannot_listen(address: &Address, cause: io::Error) -> Error {
+pub(crate) fn cannot_listen(address: &Address, cause: io::Error) -> Error {
     Error::caused_by(ErrorKind::Connection, format!("cannot listen on {address}"), cause)
 }
 

@@ -8,7 +8,7 @@ pub(crate) mod dialer;
 mod kernel;
 pub(crate) mod listener;
 pub(crate) mod monitor;
-mod sasl;
+pub(crate) mod sasl;
 pub(crate) mod socket;
 pub(crate) mod stack;
 pub(crate) mod tcp;

@@ -58,13 +58,11 @@ impl Stack {
         let compress = self.compress(socket, Deflate::CompressFirst);
         let mut socket = within(limit, setting, "the first message", compress).await?;
         if self.address.wire == Wire::Sasl {
-            let negotiate = async {
-                match self.role {
-                    Role::Client => sasl::initiate(&mut socket).await,
-                    Role::Server => sasl::accept(&mut socket).await,
-                }
-            };
-            if let Err(error) = within(limit, setting, "the SASL negotiation", negotiate).await {
+            let step = "the SASL negotiation";
+            if self.role == Role::Client {
+                socket = within(limit, setting, step, sasl::initiate(socket, limit)).await?;
+            } else if let Err(error) = within(limit, setting, step, sasl::accept(&mut socket)).await
+            {
                 return Err(self.turn_away(socket, error).await);
             }
         }

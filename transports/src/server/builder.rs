@@ -31,6 +31,7 @@ pub struct ServerBuilder {
     pub(super) socket_options: SocketOptions,
     idle_timeout: Option<Duration>,
     max_connection_age: Option<Duration>,
+    pub(super) is_network_trusted: bool,
     #[cfg(feature = "tls")]
     tls: Option<crate::ServerTls>,
 }
@@ -69,6 +70,16 @@ impl ServerBuilder {
         Lifetime::new(self.idle_timeout, ends_at)
     }
 
+    /// Lets the server's `udp://` URLs listen beyond loopback, as `?network=trusted` does for one.
+    ///
+    /// A datagram's source can be forged. So whoever reaches the port can pose as any client, and
+    /// have the replies sent to someone else.
+    #[must_use]
+    pub fn trusted_network(mut self) -> Self {
+        self.is_network_trusted = true;
+        self
+    }
+
     /// Sets the certificate for the server's `netty+tls://` and `https://` URLs.
     #[cfg(feature = "tls")]
     #[must_use]
@@ -93,7 +104,7 @@ impl ServerBuilder {
     /// # Errors
     /// Fails if the URL or a setting is not valid, or the address cannot be bound.
     pub async fn bind(self, url: impl AsRef<str>) -> Result<Server, Error> {
-        Server::new(self, Vec::new()).also_bind(url).await
+        Server::new(self).also_bind(url).await
     }
 
     /// Accepts from a listener that is already bound. `url` chooses the transport, and its host
@@ -127,8 +138,12 @@ impl ServerBuilder {
     }
 
     fn server(self, address: Address, incoming: Incoming) -> Result<Server, Error> {
-        let listeners = vec![(self.binding(address)?, incoming)];
-        Ok(Server::new(self, listeners))
+        if address.wire == Wire::Udp {
+            return Err(invalid(format!("{address} cannot be served from streams")));
+        }
+        let mut server = Server::new(self);
+        server.listen(address, incoming)?;
+        Ok(server)
     }
 
     pub(super) fn binding(&self, address: Address) -> Result<Arc<Binding>, Error> {
@@ -162,19 +177,34 @@ impl ServerBuilder {
     /// Checks that each setting is of use to at least one of the server's addresses.
     pub(super) fn check_usable(&self, addresses: &[&Address]) -> Result<(), Error> {
         let any = |applies: fn(&Address) -> bool| addresses.iter().any(|address| applies(address));
+        let (has_connections, needs_connections) =
+            (any(|it| it.wire != Wire::Udp), "another transport than UDP");
         let requirements = [
+            ("an idle timeout", self.idle_timeout.is_some(), has_connections, needs_connections),
+            (
+                "a maximum connection age",
+                self.max_connection_age.is_some(),
+                has_connections,
+                needs_connections,
+            ),
+            (
+                "a trusted network",
+                self.is_network_trusted,
+                any(|it| it.wire == Wire::Udp),
+                "udp://",
+            ),
             #[cfg(feature = "tls")]
             ("TLS", self.tls.is_some(), any(|it| it.tls), crate::settings::NEEDS_TLS),
             (
                 "Limits::busy_poll",
                 !self.limits.busy_poll.is_zero(),
-                any(|it| it.wire != Wire::Http),
+                any(|it| !matches!(it.wire, Wire::Http | Wire::Udp)),
                 NEEDS_STREAM,
             ),
             (
                 "a socket option",
                 self.socket_options.0.is_some(),
-                any(|it| matches!(it.place, Place::Tcp { .. })),
+                any(|it| matches!(it.place, Place::Tcp { .. }) && it.wire != Wire::Udp),
                 NEEDS_TCP,
             ),
         ];

@@ -10,7 +10,7 @@ use std::{fmt, io};
 use avro_ipc::server::Acceptor;
 use avro_ipc::telemetry::watch_memory;
 use avro_ipc::{Error, ErrorKind, Health, Responder};
-use futures_util::stream::{BoxStream, SelectAll};
+use futures_util::stream::{BoxStream, FuturesUnordered, SelectAll};
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -20,8 +20,10 @@ use tokio_util::sync::CancellationToken;
 pub use self::builder::ServerBuilder;
 use self::connection::{Connection, room_for_one};
 
-use crate::net::listener::{self, Accepted, Incoming};
+use crate::net::address::{Address, Place, Wire};
+use crate::net::listener::{self, Accepted, Incoming, cannot_listen};
 use crate::net::stack::Stack;
+use crate::udp;
 
 /// The pause after an accept error, such as running out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -29,7 +31,9 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// One or more bound addresses, ready to serve a service.
 pub struct Server {
     settings: ServerBuilder,
+    bindings: Vec<Arc<Binding>>,
     listeners: Vec<(Arc<Binding>, Incoming)>,
+    udp_listeners: Vec<udp::Listener>,
     health: Health,
 }
 
@@ -40,8 +44,9 @@ struct Binding {
 }
 
 impl Server {
-    fn new(settings: ServerBuilder, listeners: Vec<(Arc<Binding>, Incoming)>) -> Self {
-        Self { settings, listeners, health: Health::default() }
+    fn new(settings: ServerBuilder) -> Self {
+        let (bindings, listeners, udp_listeners, health) = Default::default();
+        Self { settings, bindings, listeners, udp_listeners, health }
     }
 
     /// Listens at `url` with the default settings. Port 0 takes any free port.
@@ -62,20 +67,38 @@ impl Server {
     /// # Errors
     /// Fails if the URL is not valid or its address cannot be bound.
     pub async fn also_bind(mut self, url: impl AsRef<str>) -> Result<Self, Error> {
-        let (address, incoming) =
-            listener::bind(url.as_ref().parse()?, &self.settings.socket_options).await?;
-        self.listeners.push((self.settings.binding(address)?, incoming));
+        let mut address: Address = url.as_ref().parse()?;
+        if let (Wire::Udp, Place::Tcp { host, port }) = (address.wire, &address.place) {
+            let is_trusted =
+                self.settings.is_network_trusted || address.suffix.contains(udp::TRUSTED_NETWORK);
+            let bound = udp::Listener::bind(host, *port, is_trusted).await;
+            let (port, listeners) = bound.map_err(|cause| cannot_listen(&address, cause))?;
+            address.place = Place::Tcp { host: host.clone(), port };
+            self.bindings.push(self.settings.binding(address)?);
+            self.udp_listeners.extend(listeners);
+        } else {
+            let (address, incoming) =
+                listener::bind(address, &self.settings.socket_options).await?;
+            self.listen(address, incoming)?;
+        }
         Ok(self)
+    }
+
+    fn listen(&mut self, address: Address, incoming: Incoming) -> Result<(), Error> {
+        let binding = self.settings.binding(address)?;
+        self.bindings.push(binding.clone());
+        self.listeners.push((binding, incoming));
+        Ok(())
     }
 
     /// The first URL that the server listens at, with its real port.
     pub fn url(&self) -> &str {
-        &self.listeners[0].0.url
+        &self.bindings[0].url
     }
 
     /// All the URLs that the server listens at, with their real ports.
     pub fn urls(&self) -> impl Iterator<Item = &str> {
-        self.listeners.iter().map(|(binding, _)| &*binding.url)
+        self.bindings.iter().map(|binding| &*binding.url)
     }
 
     /// The handle that says whether the server wants calls. Balancers of this library, a GET on an
@@ -111,7 +134,7 @@ impl Server {
         responder: Responder,
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        let addresses: Vec<_> = self.listeners.iter().map(|(it, _)| &it.stack.address).collect();
+        let addresses: Vec<_> = self.bindings.iter().map(|it| &it.stack.address).collect();
         self.settings.check_usable(&addresses)?;
         let limits = self.settings.limits;
         let acceptor = Acceptor::with_health(responder, limits, self.health);
@@ -119,6 +142,9 @@ impl Server {
         let stop = CancellationToken::new();
         let mut connections = JoinSet::new();
         let mut incoming = merge(self.listeners);
+        // These are no tasks, so that dropping this future frees their ports at once.
+        let serve_udp = |listener: udp::Listener| listener.serve(acceptor.clone(), stop.clone());
+        let mut udp: FuturesUnordered<_> = self.udp_listeners.into_iter().map(serve_udp).collect();
         let mut shutdown = std::pin::pin!(shutdown);
         let start = |binding, (socket, peer), place| {
             let (acceptor, stop) = (acceptor.clone(), stop.child_token());
@@ -128,13 +154,14 @@ impl Server {
             connection.serve(socket, place, charge)
         };
         let mut reporting = std::pin::pin!(watch_memory(Arc::downgrade(acceptor.budget())).fuse());
-        while !incoming.is_empty() || !connections.is_empty() {
+        while !incoming.is_empty() || !connections.is_empty() || !udp.is_empty() {
             let is_listening = !incoming.is_empty();
             let accept =
                 async { room_for_one(&acceptor, &places).await.zip(incoming.next().await) };
             tokio::select! {
                 () = &mut shutdown => break,
                 () = &mut reporting => {}
+                Some(()) = udp.next() => {}
                 _ = connections.join_next(), if !connections.is_empty() => {}
                 accepted = accept, if is_listening => match accepted {
                     Some((place, (binding, Ok(socket)))) => drop(connections.spawn(start(binding, socket, place))),
@@ -153,7 +180,10 @@ impl Server {
         }
         drop(incoming);
         stop.cancel();
-        let drain = async { while connections.join_next().await.is_some() {} };
+        let drain = async {
+            while udp.next().await.is_some() {}
+            while connections.join_next().await.is_some() {}
+        };
         tokio::time::timeout(limits.drain_timeout, drain).await.map_err(|_| {
             let limit = limits.drain_timeout;
             let text = format!("calls were still running after {limit:?} (Limits::drain_timeout)");

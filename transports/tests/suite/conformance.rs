@@ -28,6 +28,21 @@ crate::on_every_transport!(
     tells_a_one_way_caller_that_its_handshake_was_refused,
 );
 
+// The others need messages over a datagram's size, or a connection whose end can be seen.
+crate::on_every_transport!(@module udp "udp://127.0.0.1:0" [
+    returns_responses_and_declared_errors
+    sends_only_the_text_that_a_handler_chose
+    carries_metadata_and_the_deadline
+    pings_and_learns_the_protocol
+    runs_one_ways_in_order_from_the_first_call
+    gives_a_thousand_callers_their_own_replies
+    runs_handlers_concurrently
+    times_out_one_call_and_goes_on
+    resolves_another_version_of_the_protocol
+    tells_a_one_way_caller_that_it_could_not_connect
+    tells_a_one_way_caller_that_its_handshake_was_refused
+]);
+
 async fn returns_responses_and_declared_errors(url: &str) {
     let rig = Rig::start(url).await;
     let lab = rig.client().await;

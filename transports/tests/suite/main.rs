@@ -14,11 +14,13 @@ mod middleware;
 mod own_transport;
 mod peer;
 mod router;
+mod sasl;
 mod services;
 mod settings;
 mod socket_hooks;
 #[path = "../support/mod.rs"]
 mod support;
 mod tls;
+mod udp;
 mod urls;
 mod wrong_peer;

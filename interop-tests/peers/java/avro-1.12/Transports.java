@@ -6,6 +6,8 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLEngine;
+import org.apache.avro.ipc.DatagramServer;
+import org.apache.avro.ipc.DatagramTransceiver;
 import org.apache.avro.ipc.HttpTransceiver;
 import org.apache.avro.ipc.Responder;
 import org.apache.avro.ipc.SaslSocketServer;
@@ -30,6 +32,7 @@ final class Transports {
       case "netty+tls" -> new NettyServer(responder, at.address(), tls(at::serverEngine));
       case "http" -> new HttpServer(responder, Endpoint.LOOPBACK, port);
       case "https" -> new HttpServer(responder, jettyTls(at), Endpoint.LOOPBACK, port);
+      case "udp" -> new DatagramServer(responder, at.address());
       case "avro" -> new SaslSocketServer(responder, at.address());
       case "socket" -> new org.apache.avro.ipc.SocketServer(responder, at.address());
       default -> throw new IllegalArgumentException("no server for " + at.url());
@@ -45,6 +48,7 @@ final class Transports {
         HttpsURLConnection.setDefaultSSLSocketFactory(Pem.context(to.tls()).getSocketFactory());
         yield new HttpTransceiver(to.url().toURL());
       }
+      case "udp" -> new DatagramTransceiver(to.address());
       case "avro" -> new SaslSocketTransceiver(to.address());
       case "socket" -> new org.apache.avro.ipc.SocketTransceiver(to.address());
       default -> throw new IllegalArgumentException("no transceiver for " + to.url());

@@ -89,7 +89,14 @@ fn a_tls_or_sasl_handshake_has_ten_seconds_on_either_side() {
                 network.freeze();
                 std::future::ready(Ok(stream))
             };
-            let error = connector(url).connect_with(named(url), frozen).await.unwrap_err();
+            let (error, start) = match connector(url).connect_with(named(url), frozen).await {
+                // A SASL server may keep its answer for the first reply.
+                Ok(channel) if url == SASL => {
+                    let start = Instant::now();
+                    (failure(LabClient::new(channel).work(2, 0).await), start)
+                }
+                connected => (connected.unwrap_err(), start),
+            };
             assert_unsent(&error, ErrorKind::Connection);
             assert_mentions(&error, &["Limits::handshake_timeout"]);
             assert_eq!(start.elapsed().as_secs(), 10);
