@@ -40,7 +40,7 @@ Example:
 
 URLs:
   netty://HOST:PORT  netty+tls://  netty+unix:///PATH  http://  https://  avro://  socket://
-  grpc://  grpc+tls://
+  grpc://  grpc+tls://  udp://
   Add ?peer=ruby or ?peer=avro-js for a server of Apache's Ruby or JavaScript library
 
 Exit status:

@@ -15,6 +15,7 @@
 //! | `grpc+tls://host:port` | the same, with TLS | `grpc`, `tls` |
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
+//! | `udp://host:port` | Java's `DatagramServer` | |
 
 mod balance;
 mod connector;
@@ -26,6 +27,7 @@ mod net;
 mod server;
 mod settings;
 mod stream;
+mod udp;
 
 #[cfg(feature = "tls")]
 pub use rustls;

@@ -21,3 +21,4 @@ mod router;
 mod storage;
 mod support;
 mod transports;
+mod udp;
