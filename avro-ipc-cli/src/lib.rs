@@ -40,6 +40,7 @@ Example:
 
 URLs:
   netty://HOST:PORT  netty+tls://  netty+unix:///PATH  http://  https://  avro://  socket://
+  yaq://
 
 Exit status:
   0  success

@@ -42,4 +42,6 @@ mod manual {
     struct Transports;
     #[doc = include_str!("../../docs/type-mapping.md")]
     struct TypeMapping;
+    #[doc = include_str!("../../docs/yaq.md")]
+    struct Yaq;
 }

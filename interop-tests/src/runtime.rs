@@ -24,6 +24,8 @@ pub enum Runtime {
     Python,
     /// avsc on Node.js: `netty` and `http`.
     Avsc,
+    /// yaq's fake daemons and its client, with commands of their own.
+    Yaq,
 }
 
 impl Runtime {
@@ -38,6 +40,7 @@ impl Runtime {
             Self::Flume1_11 => java("flume-1.11", &["common", "flume"], None),
             Self::Python => python("python", "peer.py"),
             Self::Avsc => node(),
+            Self::Yaq => python("yaq", "yaq_peer.py"),
         }
     }
 }

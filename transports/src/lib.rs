@@ -13,6 +13,7 @@
 //! | `https://host:port/path` | the same, with TLS | `http`, `tls` |
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
+//! | `yaq://host:port` | yaq's instrument daemons, and `yaqc` | |
 
 mod balance;
 mod connector;

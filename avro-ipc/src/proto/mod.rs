@@ -11,6 +11,7 @@
 //! | [`balance`] | Choosing among servers, ejecting bad ones, and retrying |
 //! | [`memory`] | The budget for what peers can make a process hold |
 //! | [`time`] | Deadlines and stalls |
+//! | [`yaq`] | What the yaq instrument daemons do differently |
 
 pub mod balance;
 pub mod client;
@@ -20,3 +21,4 @@ pub mod memory;
 mod reserved;
 pub mod server;
 pub mod time;
+pub mod yaq;

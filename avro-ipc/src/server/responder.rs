@@ -59,6 +59,11 @@ impl Responder {
         &self.services[0].offer.protocol
     }
 
+    /// The protocols of all its services. Only a router's responder has more than one.
+    pub fn protocols(&self) -> impl ExactSizeIterator<Item = &Protocol> {
+        self.services.iter().map(|handlers| &handlers.offer.protocol)
+    }
+
     /// Wraps the handlers in a tower layer. The last one added sees a call first.
     #[must_use]
     pub fn layer<L: RpcLayer>(self, layer: L) -> Self {

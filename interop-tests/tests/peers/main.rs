@@ -19,3 +19,4 @@ mod router;
 mod storage;
 mod support;
 mod transports;
+mod yaq;

@@ -11,7 +11,7 @@ use http::uri::Authority;
 
 use crate::settings::invalid;
 
-const SCHEMES: [(&str, Wire, bool); 7] = [
+const SCHEMES: [(&str, Wire, bool); 8] = [
     ("netty", Wire::Netty, false),
     ("netty+tls", Wire::Netty, true),
     (UNIX_SCHEME, Wire::Netty, false),
@@ -19,6 +19,7 @@ const SCHEMES: [(&str, Wire, bool); 7] = [
     ("https", Wire::Http, true),
     ("avro", Wire::Sasl, false),
     ("socket", Wire::Socket, false),
+    ("yaq", Wire::Yaq, false),
 ];
 const UNIX_SCHEME: &str = "netty+unix";
 
@@ -28,6 +29,7 @@ pub(crate) enum Wire {
     Netty,
     Sasl,
     Socket,
+    Yaq,
     Http,
 }
 

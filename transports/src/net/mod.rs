@@ -15,3 +15,4 @@ pub(crate) mod tcp;
 pub(crate) mod timer;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
+mod yaq_guard;

@@ -50,6 +50,10 @@ impl Stack {
             Role::Server => Backpressure::Limited,
         };
         let (socket, traffic) = monitor(socket, limits.stall_timeout, backpressure);
+        let socket = match self.role {
+            Role::Client => socket,
+            Role::Server => super::yaq_guard::guard(socket, &self.address),
+        };
         let (limit, setting) = (limits.handshake_timeout, "handshake_timeout");
         let secure =
             async { self.secure(self.compress(socket, Deflate::EncryptFirst).await?).await };

@@ -9,6 +9,7 @@ use avro_ipc::Peer;
 use avro_ipc::proto::memory::{Charge, Usage};
 use avro_ipc::proto::server::{Lifetime, is_hang_up};
 use avro_ipc::proto::time::Recheck;
+use avro_ipc::proto::yaq::{Service, Translator};
 use avro_ipc::server::{Acceptor, Dispatcher};
 use avro_ipc::telemetry::OpenConnection;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -20,6 +21,7 @@ use crate::net::address::Wire;
 use crate::net::socket::Socket;
 use crate::net::stack::Stacked;
 use crate::stream::server::Driver;
+use crate::stream::yaq;
 
 /// What the layers of an idle connection hold: our own state, rustls, hyper, and zlib.
 const STREAM_STATE: usize = 4 * 1024;
@@ -36,6 +38,8 @@ pub(super) struct Connection {
     pub(super) peer: Option<SocketAddr>,
     pub(super) stop: CancellationToken,
     pub(super) lifetime: Lifetime,
+    /// What the port offers, if it is one of `yaq://`.
+    pub(super) yaq: Option<Arc<Service>>,
 }
 
 impl Connection {
@@ -98,6 +102,12 @@ impl Connection {
             ))
             .await;
         }
+        let socket = match self.yaq.clone() {
+            Some(it) => {
+                yaq::translate(socket, Translator::server(it, &acceptor.budget().account()))
+            }
+            None => socket,
+        };
         let mut driver = {
             let mut accepted = acceptor.accept_stream(binding.stack.address.wire.format(), peer);
             accepted.0.set_lifetime(self.lifetime);

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::builder::ServerBuilder;
 use self::connection::{Connection, room_for_one};
 
+use crate::net::address::Wire;
 use crate::net::listener::{self, Accepted, Incoming};
 use crate::net::stack::Stack;
 
@@ -114,16 +115,25 @@ impl Server {
         let addresses: Vec<_> = self.listeners.iter().map(|(it, _)| &it.stack.address).collect();
         self.settings.check_usable(&addresses)?;
         let limits = self.settings.limits;
+        let has_yaq = addresses.iter().any(|address| address.wire == Wire::Yaq);
+        let yaq = has_yaq.then(|| crate::stream::yaq::service(&responder, limits)).transpose()?;
         let acceptor = Acceptor::with_health(responder, limits, self.health);
         let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
         let stop = CancellationToken::new();
         let mut connections = JoinSet::new();
         let mut incoming = merge(self.listeners);
         let mut shutdown = std::pin::pin!(shutdown);
-        let start = |binding, (socket, peer), place| {
+        let start = |binding: Arc<Binding>, (socket, peer), place| {
+            let yaq = yaq.clone().filter(|_| binding.stack.address.wire == Wire::Yaq);
             let (acceptor, stop) = (acceptor.clone(), stop.child_token());
-            let connection =
-                Connection { binding, acceptor, peer, stop, lifetime: self.settings.lifetime() };
+            let connection = Connection {
+                binding,
+                acceptor,
+                peer,
+                stop,
+                lifetime: self.settings.lifetime(),
+                yaq,
+            };
             let charge = connection.charge();
             connection.serve(socket, place, charge)
         };

@@ -22,3 +22,4 @@ mod support;
 mod tls;
 mod urls;
 mod wrong_peer;
+mod yaq;

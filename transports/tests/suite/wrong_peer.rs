@@ -11,7 +11,7 @@ use crate::support::raw::listen;
 use crate::support::rig::{Rig, connector};
 use crate::support::{assert_mentions, failure, soon};
 
-const URLS: [&str; 9] = [
+const URLS: [&str; 10] = [
     "netty://HOST",
     "netty+tls://HOST",
     "netty://HOST?compression=deflate",
@@ -21,6 +21,7 @@ const URLS: [&str; 9] = [
     "https://HOST",
     "avro://HOST",
     "socket://HOST",
+    "yaq://HOST",
 ];
 
 /// With time limits so long that only a prompt refusal ends the call before the test gives up.

@@ -77,6 +77,10 @@ impl Remote {
         Ok(())
     }
 
+    pub(crate) fn pairing(&self) -> &Arc<Pairing> {
+        &self.pairing
+    }
+
     /// The reply that a one-way call gets once it is sent.
     #[inline]
     pub fn sent(&self, request: &Request) -> Reply {

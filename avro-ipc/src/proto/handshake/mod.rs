@@ -11,5 +11,6 @@ mod service;
 
 pub(crate) use self::cache::ProtocolCache;
 pub use self::client::{Attempt, ClientHandshake};
+pub(crate) use self::records::{HandshakeRequest, HandshakeResponse, Match};
 pub use self::server::ServerHandshake;
 pub(crate) use self::service::{Offer, PROBE_NAME};

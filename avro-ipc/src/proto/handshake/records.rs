@@ -14,15 +14,15 @@ const MAX_METADATA_SIZE: usize = 64 * 1024;
 
 pub(super) type Md5 = [u8; 16];
 
-pub(super) struct HandshakeRequest<'a> {
-    pub(super) client_hash: Md5,
-    pub(super) client_protocol: Option<&'a str>,
-    pub(super) server_hash: Md5,
-    pub(super) metadata: Option<Metadata>,
+pub(crate) struct HandshakeRequest<'a> {
+    pub(crate) client_hash: Md5,
+    pub(crate) client_protocol: Option<&'a str>,
+    pub(crate) server_hash: Md5,
+    pub(crate) metadata: Option<Metadata>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Match {
+pub(crate) enum Match {
     Both,
     Client,
     None,
@@ -34,22 +34,22 @@ impl Match {
     }
 }
 
-pub(super) struct HandshakeResponse<'a> {
-    pub(super) matched: Match,
-    pub(super) server_protocol: Option<&'a str>,
-    pub(super) server_hash: Option<Md5>,
-    pub(super) metadata: Metadata,
+pub(crate) struct HandshakeResponse<'a> {
+    pub(crate) matched: Match,
+    pub(crate) server_protocol: Option<&'a str>,
+    pub(crate) server_hash: Option<Md5>,
+    pub(crate) metadata: Metadata,
 }
 
 impl<'a> HandshakeRequest<'a> {
-    pub(super) fn write(&self, out: &mut Encoder) {
+    pub(crate) fn write(&self, out: &mut Encoder) {
         out.raw(&self.client_hash);
         write_optional(out, self.client_protocol, Encoder::string);
         out.raw(&self.server_hash);
         write_metadata(out, self.metadata.as_ref());
     }
 
-    pub(super) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
+    pub(crate) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
         Ok(Self {
             client_hash: input.fixed_array()?,
             client_protocol: read_optional(input, Decoder::str)?,
@@ -60,14 +60,14 @@ impl<'a> HandshakeRequest<'a> {
 }
 
 impl<'a> HandshakeResponse<'a> {
-    pub(super) fn write(&self, out: &mut Encoder) {
+    pub(crate) fn write(&self, out: &mut Encoder) {
         out.int(self.matched as i32);
         write_optional(out, self.server_protocol, Encoder::string);
         write_optional(out, self.server_hash, |out, hash| out.raw(&hash));
         write_metadata(out, Some(&self.metadata));
     }
 
-    pub(super) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
+    pub(crate) fn read(input: &mut Decoder<'a>) -> Result<Self, DataError> {
         let matched = [Match::Both, Match::Client, Match::None][input.symbol(3)?];
         Ok(Self {
             matched,

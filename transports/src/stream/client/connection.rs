@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use avro_ipc::proto::client::{ClientConnection, Phase, Remote, Ticket};
 use avro_ipc::proto::framing::Format;
 use avro_ipc::proto::memory::Account;
 use avro_ipc::proto::time::timed_out;
+use avro_ipc::proto::yaq::Daemon;
 use avro_ipc::{Error, ErrorKind, Limits, Reply, Request};
 use bytes::Bytes;
 use tokio::runtime::{self, Handle};
@@ -22,6 +23,8 @@ use crate::lock;
 
 pub(super) struct Connection {
     remote: Arc<Remote>,
+    /// On `yaq://`, what puts calls into the protocol of `remote`.
+    pub(super) daemon: OnceLock<Box<Daemon>>,
     /// One permit for each call in flight.
     room: Semaphore,
     /// A copy of whether the phase is open, which needs no lock.
@@ -51,6 +54,7 @@ impl Connection {
         let core = ClientConnection::new(remote.clone(), format, limits, account);
         Arc::new(Self {
             remote,
+            daemon: OnceLock::new(),
             room: Semaphore::new(limits.max_in_flight),
             is_open: AtomicBool::new(true),
             runtime: Handle::current().id(),

@@ -16,6 +16,7 @@ use avro_ipc::proto::framing::{Deframer, Frame, Outbox, READ_SIZE};
 use avro_ipc::proto::handshake::ClientHandshake;
 use avro_ipc::proto::memory::MemoryBudget;
 use avro_ipc::proto::time::timed_out;
+use avro_ipc::proto::yaq::{Daemon, Translator};
 use avro_ipc::schema::Protocol;
 use avro_ipc::{Error, ErrorKind, Reply, ReplyFuture, Request, Status, Transceiver};
 use bytes::Bytes;
@@ -27,7 +28,9 @@ use tokio::time::Instant;
 use self::connection::Connection;
 use self::driver::Driver;
 use super::io::{poll_read, poll_send};
+use super::yaq;
 use crate::lock;
+use crate::net::address::Wire;
 use crate::net::dialer::Dialer;
 use crate::net::socket::{Socket, within};
 use crate::net::stack::{Stack, Stacked};
@@ -99,6 +102,11 @@ impl StreamTransceiver {
                 Box::pin(request.context().until_deadline(opening)).await.ok_or_else(late)??
             }
         };
+        if let Some(daemon) = connection.daemon.get() {
+            let translated = daemon.translate(&request)?;
+            let reply = Box::pin(connection.call(&translated, &self.waiting)).await?;
+            return daemon.restore(&request, reply);
+        }
         connection.call(&request, &self.waiting).await
     }
 
@@ -171,6 +179,9 @@ impl StreamTransceiver {
     ) -> Result<Arc<Connection>, Error> {
         let Dialer { stack: Stack { address, .. }, limits, backoff, .. } = &self.dialer;
         let (format, account) = (address.wire.format(), self.budget.account());
+        if address.wire == Wire::Yaq {
+            dialed.socket = yaq::translate(dialed.socket, Translator::client(limits, &account));
+        }
         let mut deframer =
             Deframer::new(format.framing, limits, account.clone()).checking_protocol();
         let mut frames = Vec::new();
@@ -186,7 +197,15 @@ impl StreamTransceiver {
                     }
                 })?;
         backoff.succeed();
-        let connection = Connection::new(remote, format, *limits, &account);
+        let connection = if address.wire == Wire::Yaq {
+            let daemon = Daemon::new(remote, limits, &account).map_err(Error::unreachable)?;
+            let limits = Daemon::connection_limits(limits);
+            let connection = Connection::new(daemon.remote(), format, limits, &account);
+            connection.daemon.get_or_init(|| Box::new(daemon));
+            connection
+        } else {
+            Connection::new(remote, format, *limits, &account)
+        };
         // A server that is stopping sends its go-away right behind the answer.
         frames.into_iter().for_each(|frame| connection.state().core.on_frame(frame));
         let driver = Driver::new(connection.clone(), dialed, deframer, limits);
@@ -309,7 +328,10 @@ fn explain(error: io::Error) -> io::Error {
             ConnectionAborted,
             format!("the server closed the connection during the handshake; {HINT}"),
         ),
-        TimedOut => io::Error::new(TimedOut, format!("{error}; {HINT}")),
+        TimedOut => io::Error::new(
+            TimedOut,
+            format!("{error}; {HINT}; a yaq daemon is silent unless it is called as yaq://"),
+        ),
         _ => error,
     }
 }
