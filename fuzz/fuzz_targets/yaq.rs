@@ -14,7 +14,7 @@ use avro_ipc::proto::yaq::{Service, Translator};
 use avro_ipc_fuzz::depot::DepotServer;
 
 static SERVICE: LazyLock<Arc<Service>> =
-    LazyLock::new(|| Arc::new(Service::new(DepotServer::protocol(), Limits::default()).unwrap()));
+    LazyLock::new(|| Arc::new(Service::new(&DepotServer::protocol(), Limits::default()).unwrap()));
 
 /// Gives the bytes for the connection, and whether the stream can be followed further.
 fn translate(side: u8, read_size: usize, bytes: &[u8]) -> (Vec<u8>, bool) {
