@@ -28,6 +28,8 @@ pub enum Runtime {
     Avsc,
     /// Apache Avro for JavaScript, on Node.js: `socket` and `http`.
     AvroJs,
+    /// yaq's fake daemons and its client, with commands of their own.
+    Yaq,
 }
 
 impl Runtime {
@@ -49,6 +51,7 @@ impl Runtime {
             Self::Python => python("python", "peer.py"),
             Self::Avsc => node("avsc"),
             Self::AvroJs => node("avro-js"),
+            Self::Yaq => python("yaq", "yaq_peer.py"),
         }
     }
 }

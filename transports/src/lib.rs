@@ -16,6 +16,7 @@
 //! | `avro://host:port` | Java's `SaslSocketServer`, ANONYMOUS | |
 //! | `socket://host:port` | Java's `SocketServer` | |
 //! | `udp://host:port` | Java's `DatagramServer` | |
+//! | `yaq://host:port` | yaq's instrument daemons, and `yaqc` | |
 
 mod balance;
 mod connector;

@@ -13,6 +13,7 @@
 //! | `grpc` | Calls and answers as gRPC's headers and messages, with the feature of that name |
 //! | [`memory`] | The budget for what peers can make a process hold |
 //! | [`time`] | Deadlines and stalls |
+//! | [`yaq`] | What the yaq instrument daemons do differently |
 
 pub mod balance;
 pub mod client;
@@ -25,3 +26,4 @@ pub mod memory;
 mod reserved;
 pub mod server;
 pub mod time;
+pub mod yaq;

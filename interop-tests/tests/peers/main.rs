@@ -22,3 +22,4 @@ mod storage;
 mod support;
 mod transports;
 mod udp;
+mod yaq;

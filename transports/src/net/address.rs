@@ -13,7 +13,7 @@ use http::uri::Authority;
 use crate::settings::invalid;
 use crate::udp::TRUSTED_NETWORK;
 
-const SCHEMES: [(&str, Wire, bool); 10] = [
+const SCHEMES: [(&str, Wire, bool); 11] = [
     ("netty", Wire::Netty, false),
     ("netty+tls", Wire::Netty, true),
     (UNIX_SCHEME, Wire::Netty, false),
@@ -24,6 +24,7 @@ const SCHEMES: [(&str, Wire, bool); 10] = [
     ("avro", Wire::Sasl, false),
     ("socket", Wire::Socket, false),
     ("udp", Wire::Udp, false),
+    ("yaq", Wire::Yaq, false),
 ];
 const UNIX_SCHEME: &str = "netty+unix";
 
@@ -34,6 +35,7 @@ pub(crate) enum Wire {
     Sasl,
     Socket,
     Udp,
+    Yaq,
     Http,
 }
 

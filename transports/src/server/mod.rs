@@ -137,6 +137,8 @@ impl Server {
         let addresses: Vec<_> = self.bindings.iter().map(|it| &it.stack.address).collect();
         self.settings.check_usable(&addresses)?;
         let limits = self.settings.limits;
+        let has_yaq = addresses.iter().any(|address| address.wire == Wire::Yaq);
+        let yaq = has_yaq.then(|| crate::stream::yaq::service(&responder, limits)).transpose()?;
         let acceptor = Acceptor::with_health(responder, limits, self.health);
         let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
         let stop = CancellationToken::new();
@@ -146,10 +148,17 @@ impl Server {
         let serve_udp = |listener: udp::Listener| listener.serve(acceptor.clone(), stop.clone());
         let mut udp: FuturesUnordered<_> = self.udp_listeners.into_iter().map(serve_udp).collect();
         let mut shutdown = std::pin::pin!(shutdown);
-        let start = |binding, (socket, peer), place| {
+        let start = |binding: Arc<Binding>, (socket, peer), place| {
+            let yaq = yaq.clone().filter(|_| binding.stack.address.wire == Wire::Yaq);
             let (acceptor, stop) = (acceptor.clone(), stop.child_token());
-            let connection =
-                Connection { binding, acceptor, peer, stop, lifetime: self.settings.lifetime() };
+            let connection = Connection {
+                binding,
+                acceptor,
+                peer,
+                stop,
+                lifetime: self.settings.lifetime(),
+                yaq,
+            };
             let charge = connection.charge();
             connection.serve(socket, place, charge)
         };

@@ -26,3 +26,4 @@ mod tls;
 mod udp;
 mod urls;
 mod wrong_peer;
+mod yaq;
