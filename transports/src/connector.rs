@@ -337,7 +337,7 @@ impl Connector {
                 "an HTTP header",
                 !self.headers.is_empty(),
                 is(|it| it.wire == Wire::Http),
-                "http:// or https://",
+                "an HTTP or gRPC URL",
             ),
             (
                 "Limits::busy_poll",

@@ -44,6 +44,6 @@ pub(crate) fn check_usable(
 }
 
 #[cfg(feature = "tls")]
-pub(crate) const NEEDS_TLS: &str = "netty+tls:// or https://";
+pub(crate) const NEEDS_TLS: &str = "netty+tls://, https:// or grpc+tls://";
 pub(crate) const NEEDS_STREAM: &str = "another transport than HTTP or UDP";
 pub(crate) const NEEDS_TCP: &str = "TCP sockets that this library opens";

@@ -125,7 +125,7 @@ fn parse(url: &str) -> Result<Address, String> {
             (host_and_port(authority, default_port)?, suffix)
         }
     };
-    let (dialect, suffix) = take_dialect(suffix, wire)?;
+    let (dialect, suffix) = take_dialect(suffix, scheme, wire)?;
     let suffix = &suffix[..];
     let deflate = if wire == Wire::Http { None } else { options(suffix, wire, tls)? };
     if is_grpc(scheme) && !matches!(suffix, "" | "/") {
@@ -170,15 +170,17 @@ fn host_and_port(text: &str, default_port: Option<u16>) -> Result<Place, String>
 }
 
 /// Takes `peer=` out of the query. An HTTP URL keeps any other value, which is then the server's business.
-fn take_dialect(suffix: &str, wire: Wire) -> Result<(Dialect, String), String> {
+fn take_dialect(suffix: &str, scheme: &str, wire: Wire) -> Result<(Dialect, String), String> {
     let Some((path, query)) = suffix.split_once('?') else {
         return Ok((Dialect::Standard, suffix.to_owned()));
     };
+    let takes_peer = matches!(wire, Wire::Socket | Wire::Http) && !is_grpc(scheme);
     let (mut dialect, mut kept) = (Dialect::Standard, Vec::new());
     for option in query.split('&') {
         match (option.strip_prefix("peer=").map(Dialect::named), wire) {
-            (Some(Some(named)), Wire::Socket | Wire::Http) => dialect = named,
-            (None, _) | (_, Wire::Http) => kept.push(option),
+            (Some(Some(named)), _) if takes_peer => dialect = named,
+            (None, _) => kept.push(option),
+            (_, Wire::Http) if takes_peer => kept.push(option),
             (_, Wire::Socket) => return Err("`peer` is not one of ruby and avro-js".to_owned()),
             _ => return Err("`peer` is only for socket://, http:// and https://".to_owned()),
         }
@@ -197,7 +199,7 @@ fn options(suffix: &str, wire: Wire, tls: bool) -> Result<Option<Deflate>, Strin
         match option {
             TRUSTED_NETWORK if wire == Wire::Udp => {}
             _ if wire == Wire::Udp => return Err(format!("its only option is {TRUSTED_NETWORK}")),
-            _ if wire != Wire::Netty => return Err("only a netty URL has options".to_owned()),
+            _ if wire != Wire::Netty => return Err("its scheme has no such option".to_owned()),
             "compression=deflate" => compressed = true,
             "compression=none" => compressed = false,
             "order=compress-first" => order = Some(Deflate::CompressFirst),
@@ -270,7 +272,9 @@ mod tests {
             ("netty://host:1/rpc", "only an HTTP URL has a path"),
             ("netty://host:1?compression=gzip", "compression=deflate"),
             ("netty://host:1?order=encrypt-first", "only for netty+tls://"),
-            ("avro://host:1?compression=deflate", "only a netty URL"),
+            ("avro://host:1?compression=deflate", "no such option"),
+            ("grpc://host:1?peer=ruby", "`peer` is only for"),
+            ("grpc+tls://host:1?peer=avro-js", "`peer` is only for"),
             ("netty://host:1?peer=ruby", "only for socket://"),
             ("socket://host:1?peer=secret", "not one of ruby and avro-js"),
             ("netty+unix://", "no path"),

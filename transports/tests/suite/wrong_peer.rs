@@ -57,7 +57,7 @@ async fn every_wrong_pair_fails_promptly_and_names_a_protocol() {
 #[tokio::test]
 async fn a_foreign_server_is_named_by_its_first_bytes() {
     for (first_bytes, named) in [
-        (&b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "HTTP (http://)"),
+        (&b"HTTP/1.1 400 Bad Request\r\n\r\n"[..], "HTTP (http:// or grpc://)"),
         (&[0x15, 3, 3, 0, 2, 2, 0x32], "TLS"),
         (&[0x78, 0x9c, 0x62, 0x60, 0x60, 0x60, 0x04, 0x62], "compression=deflate"),
         (b"\x02\x00\x00\x00\x11Wrong mechanism: ", "SASL (avro://)"),

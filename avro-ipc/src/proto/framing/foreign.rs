@@ -43,8 +43,8 @@ pub fn error(bytes: &[u8]) -> io::Error {
         return invalid_data(format!("the peer says: {NOTICE}{}", rest.trim_end()));
     }
     let guess = match bytes {
-        _ if is_http(bytes) => "HTTP (http://)",
-        _ if is_tls(bytes) => "TLS (netty+tls:// or https://)",
+        _ if is_http(bytes) => "HTTP (http:// or grpc://)",
+        _ if is_tls(bytes) => "TLS (netty+tls://, https:// or grpc+tls://)",
         [0x78, ..] => "deflate (?compression=deflate)",
         [0, 0, 0, 0, 1..=20, b'A'..=b'Z', ..] | [1..=3, 0, 0, ..] => "SASL (avro://)",
         [0, 0, 0, _, 0, 0, 0, ..] => "Netty framing (netty://)",

@@ -230,7 +230,7 @@ impl Attempt<'_> {
         if message.is_empty() {
             let text = "the server answered the handshake with an empty message";
             return Err(malformed(
-                match self.with_text && self.handshake.dialect != Dialect::Ruby {
+                match self.with_text && self.handshake.dialect == Dialect::Standard {
                     true => format!("{text}, {}", ruby::HINT),
                     false => text.to_owned(),
                 },
